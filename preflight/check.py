@@ -45,7 +45,9 @@ def _decide(session: Session, args: argparse.Namespace) -> Decision:
     if not args.rollback:
         compile_all(bundle)
     instance = session.instance or bundle.stack
-    place = Place(instance, session.namespace, args.release or instance, settings.values_key)
+    flag = vars(args).get
+    release = args.release or instance
+    place = Place(instance, session.namespace, release, settings.values_key, flag("kubeconfig"), flag("context"))
     now = args.now or stamp.at
     question = Question(bundle, args.to or bundle.version, now, settings, place, args.rollback, args.revision)
     if args.origin is not None:

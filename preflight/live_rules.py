@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from preflight.checkpoints import goes_too_far_back, route, skipped_checkpoints
 from preflight.facts import Running
 from preflight.move import Finding, Move, undecided
-from preflight.remedies import command
 from receipt.bundle import Component
 from receipt.errors import Unreadable
 from receipt.text import format_time, one_line
@@ -128,9 +127,9 @@ def health(move: Move) -> Iterator[Finding]:
             yield undecided("health-failed", f"the health check {name} could not be evaluated", failure, name)
         elif failure:
             group = check.api_version.rpartition("/")[0]
-            look = ["kubectl", *(["-n", check.namespace] if check.namespace else []), "describe"]
-            look += [f"{check.resource}.{group}".rstrip("."), check.object_name or f"--selector={check.selector}"]
-            remedy = f"Mend it, then try again. A patch release is not held up. To look:{command(*look)}"
+            objects = [f"{check.resource}.{group}".rstrip("."), check.object_name or f"--selector={check.selector}"]
+            look = move.place.kubectl_in(check.namespace, "describe", *objects)
+            remedy = f"Mend it, then try again. A patch release is not held up. To look:{look}"
             summary = f"fails the health check {name}"
             yield Finding("health-failed", "refusal", f"{name} {failure}.", remedy, name, summary, f"mend {name}")
 
@@ -150,4 +149,5 @@ def windows(move: Move) -> Iterator[Finding]:
             f"Try again then. If it cannot wait, waive this:{move.place.waive('window-closed', move.target)}",
             summary="is outside the maintenance windows",
             step=f"wait until {local}",
+            clears_with_time=True,
         )

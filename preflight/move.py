@@ -33,6 +33,8 @@ class Finding(NamedTuple):
     checkpoints: tuple[Checkpoint, ...] = ()
     # The reason given by the waiver that lifted it.
     waiver: str | None = None
+    # Waiting is enough to lift it.
+    clears_with_time: bool = False
 
 
 def undecided(code: str, what: str, error: Unreadable, subject: str | None = None) -> Finding:

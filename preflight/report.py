@@ -44,7 +44,9 @@ def _start(decision: Decision) -> str:
     return str(origin.installed or origin.lowest or unnamed)
 
 
-def as_text(decision: Decision, colour: bool = False) -> str:
+def as_text(decision: Decision, colour: bool = False, closing: bool = True) -> str:
+    """`closing` adds the last lines, which hold only for a run that has changed nothing."""
+
     def paint(text: str, style: str) -> str:
         return f"\x1b[{_COLOURS[style]}m{text}\x1b[0m" if colour else text
 
@@ -74,17 +76,23 @@ def as_text(decision: Decision, colour: bool = False) -> str:
         ending.append(f"Not run: {', '.join(move.facts.not_run)}.")
     if hops := decision.route:
         ending.append("Route: " + " -> ".join(map(str, [_start(decision), *hops, move.target])))
-    if verdict != "allowed" and move.question.rollback:
-        running = move.receipt.attempt.to if move.receipt.attempt else move.origin.installed
-        ending.append(f"No workload was changed. {move.place.leave_pending_rollback(running)}")
-    elif verdict != "allowed":
-        ending.append("No workload was changed. Do not roll back.")
+    if closing and verdict != "allowed":
+        ending.append(_closing(decision))
     blocks = [
         f"{paint(word, verdict)}:{rest}",
         "\n".join(found),
         *map(printable, ["\n".join(advice), "\n".join(ending)]),
     ]
     return "\n\n".join(filter(None, blocks))
+
+
+def _closing(decision: Decision) -> str:
+    move = decision.move
+    if not move.question.rollback:
+        return "No workload was changed. Do not roll back."
+    # With an attempt open, a rollback to either end could deploy a release that is not running.
+    certain = move.origin.lowest == move.origin.highest
+    return f"No workload was changed. {move.place.leave_pending_rollback(move.origin.installed if certain else None)}"
 
 
 def _message(finding: Finding) -> str:

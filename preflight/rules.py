@@ -5,7 +5,6 @@ from functools import lru_cache
 
 from preflight.checkpoints import Checkpoint, Hop, goes_too_far_back, line_of, skipped_lines, skipped_stops
 from preflight.move import Finding, Move, undecided
-from preflight.remedies import command
 from receipt.bundle import Migration
 from receipt.errors import Unreadable
 from receipt.model import Task
@@ -104,7 +103,8 @@ def _skipped(migration: Migration) -> Finding:
 
 def _incomplete(move: Move, migration: Migration, task: Task) -> Finding:
     name, place = migration.id, move.place
-    if task.state == "running" and not task.overdue(move.question.now):
+    alive = task.state == "running" and not task.overdue(move.question.now)
+    if alive:
         step = f"wait for {name}"
         remedy = f"Wait until {name} is complete. This shows its state:" + place.kubectl(
             "get", "-o", "jsonpath={.data.migration\\." + name.replace(".", "\\.") + "}"
@@ -114,11 +114,12 @@ def _incomplete(move: Move, migration: Migration, task: Task) -> Finding:
         step = f"get {name} to finish"
         namespace, _, job = one_line(task.job or "").partition("/")
         remedy = "Look at the log of its task. To run it again, delete its Job and apply the installed version again."
-        remedy += command("kubectl", "-n", namespace, "delete", "job", job, "--ignore-not-found") if job else ""
+        remedy += place.kubectl_in(namespace, "delete", "job", job, "--ignore-not-found") if job else ""
         if task.state != "failed":
             remedy += f"\nIf you are sure that the work is done, confirm it by hand:{place.confirm(name)}"
     message = f"{_status(move, name, task)} It must finish before {migration.required_before}.{_about(migration)}"
-    return Finding("migration-incomplete", "refusal", message, remedy, name, f"needs the migration {name}", step)
+    summary = f"needs the migration {name}"
+    return Finding("migration-incomplete", "refusal", message, remedy, name, summary, step, clears_with_time=alive)
 
 
 def _about(migration: Migration) -> str:
