@@ -11,7 +11,7 @@ import yaml
 
 from receipt.schema import load_schema
 from tests.harness import tools
-from tests.harness.charts import render
+from tests.harness.charts import LIBRARY, render
 from tests.harness.tools import ROOT, call
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -83,12 +83,27 @@ def test_every_finding_code_has_its_row():
     assert not unnamed(codes("preflight/ci/*.py"), ROOT / "docs/ci.md", ROOT / "docs/helmfile.md")
 
 
-def test_every_bundle_field_and_value_is_described():
+def test_every_declared_key_of_the_library_is_described():
+    def names(kind):
+        inner = [name for child in kind.values() if isinstance(child, dict) for name in names(child)]
+        return [*kind.keys() - {"[]", "*"}, *inner]
+
+    text = (LIBRARY / "templates/_keys.tpl").read_text()
+    tables = [yaml.safe_load(table) for table in re.findall(r'_keys\.\d+" -}}\n(.*?){{- end', text, re.S)]
+    pages = [ROOT / f"docs/{name}.md" for name in ("values", "auto-upgrade", "helmfile")]
+    declared = set()
+    for table in tables:
+        for section in (table.get("values", {}), table.get("stack", {}), *table.get("arguments", {}).values()):
+            declared.update(names(section))
+    assert not unnamed(declared, *pages)
+
+    templates = "".join(path.read_text() for path in LIBRARY.glob("templates/*"))
+    assert set(re.findall(r"[$.](?:values|args|auto)\.([a-z]\w+)", templates)) <= declared
+
+
+def test_every_bundle_field_is_described():
     def fields(node):
         children = [*node.get("properties", {}).values(), *([node["items"]] if "items" in node else [])]
         return [*node.get("properties", {}), *(name for child in children for name in fields(child))]
 
-    templates = "".join(path.read_text() for path in ROOT.glob("chart-snippets/upgrade-gate/templates/*"))
     assert not unnamed(fields(load_schema("bundle")), ROOT / "docs/bundle.md", ROOT / "docs/live-checks.md")
-    assert not unnamed(re.findall(r"[$.](?:values|args)\.([a-z]\w+)", templates), ROOT / "docs/values.md")
-    assert not unnamed(re.findall(r"\$auto\.(\w+)", templates), ROOT / "docs/auto-upgrade.md")

@@ -3,7 +3,7 @@ A CronJob that runs `stack-preflight upgrade` on this release. Takes context, re
 A subchart gets none: its release belongs to another chart.
 */}}
 {{- define "upgrade-gate.v1.auto-upgrade" -}}
-{{- $g := include "upgrade-gate.v1._context" . | fromJson -}}
+{{- $g := include "upgrade-gate.v1._context-of" (list "auto-upgrade" .) | fromJson -}}
 {{- $auto := $g.values.autoUpgrade | default dict -}}
 {{- if and (ne (toString $auto.enabled) "false") (eq $g.valuesKey "upgradeGate") -}}
 {{- $name := include "upgrade-gate.v1._name" (list $g.prefix "auto-upgrade" 52) -}}
@@ -16,9 +16,6 @@ A subchart gets none: its release belongs to another chart.
 {{- $_ := set $g "image" $image -}}
 
 {{- $max := $auto.max | default "minor" -}}
-{{- if not (has $max (list "patch" "minor" "major")) -}}
-  {{- fail (printf "upgrade-gate: upgradeGate.autoUpgrade.max is %q. Set it to patch, minor or major." (toString $max)) -}}
-{{- end -}}
 {{- $timeout := $auto.helmTimeoutSeconds | default 600 | int -}}
 {{- $wait := $auto.waitSeconds | default 0 | int -}}
 {{- /* Helm's timeout holds for each hook and for the rollout, and a run can take several hops. */ -}}
@@ -54,7 +51,7 @@ A subchart gets none: its release belongs to another chart.
     {{- with $value -}}{{- $env = append $env (dict "name" $variable "value" (replace "$" "$$" .)) -}}{{- end -}}
   {{- end -}}
   {{- /* Helm would send its requests to the API server through the proxy too. */ -}}
-  {{- $env = append $env (dict "name" "NO_PROXY" "value" (list "$(KUBERNETES_SERVICE_HOST)" .noProxy | compact | join ",")) -}}
+  {{- $env = append $env (dict "name" "NO_PROXY" "value" (list "$(KUBERNETES_SERVICE_HOST)" (.noProxy | default "" | replace "$" "$$") | compact | join ",")) -}}
 {{- end -}}
 {{- $resources := dict "requests" (dict "cpu" "100m" "memory" "256Mi") "limits" (dict "cpu" "1" "memory" "1Gi") -}}
 {{- $container := include "upgrade-gate.v1._container" (dict "g" $g "name" "upgrade" "command" $literal "env" $env
@@ -83,7 +80,7 @@ spec:
   {{- with $auto.timeZone }}
   timeZone: {{ quote . }}
   {{- end }}
-  suspend: {{ eq (toString $auto.suspend) "true" }}
+  suspend: {{ $auto.suspend | default false }}
   concurrencyPolicy: Forbid
   jobTemplate:
     spec:

@@ -1,9 +1,28 @@
-{{/* The caller's arguments and the operator's values, resolved to one JSON object. The caller's are left as they are. */}}
-{{- define "upgrade-gate.v1._context" -}}
-{{- $args := ternary (dict "context" .) . (not (empty .Release)) -}}
-{{- $root := required "upgrade-gate: pass the chart's context, as . or as (dict \"context\" . ...)" $args.context -}}
-{{- $values := $root.Values.upgradeGate | default dict -}}
+{{/*
+The caller's arguments and the operator's values, checked and resolved to one JSON object. The caller's are left as they are.
+Takes a list: the caller's section of "arguments" in _keys.tpl, and what the caller was given.
+*/}}
+{{- define "upgrade-gate.v1._context-of" -}}
+{{- $section := first . -}}
+{{- $given := last . -}}
+{{- if $given.Release -}}{{- $given = dict "context" $given -}}{{- end -}}
+{{- $root := required "upgrade-gate: pass the chart's context, as . or as (dict \"context\" . ...)" $given.context -}}
 {{- $parents := $root.Template.BasePath | trimSuffix "/templates" | splitList "/charts/" | rest -}}
+{{- $valuesKey := append $parents "upgradeGate" | join "." -}}
+
+{{- $keys := include "upgrade-gate.v1._keys-from" 1 | fromJson -}}
+{{- $args := (include "upgrade-gate.v1._check" (dict "value" (omit $given "context") "path" (printf "the %s template's arguments" $section)
+  "kind" (merge (get $keys.arguments $section) $keys.arguments.all)) | fromJson).value | default dict -}}
+{{- /* Helm adds "global" where the library has the alias upgradeGate. */ -}}
+{{- $values := $root.Values.upgradeGate -}}
+{{- if kindIs "map" $values -}}{{- $values = omit $values "global" -}}{{- end -}}
+{{- $values = (include "upgrade-gate.v1._check" (dict "value" $values "kind" $keys.values "path" $valuesKey) | fromJson).value | default dict -}}
+{{- range $key, $value := index $root.Values "upgrade-gate" -}}
+  {{- if and $value (hasKey $keys.values $key) -}}
+    {{- fail (printf "upgrade-gate: nothing reads upgrade-gate.%s. Move it to %s.%s." $key $valuesKey $key) -}}
+  {{- end -}}
+{{- end -}}
+
 {{- $prefix := $root.Release.Name -}}
 {{- if $parents -}}
   {{- $prefix = printf "%s-%s" $prefix (regexReplaceAll "[^a-z0-9]+" (lower $root.Chart.Name) "-") -}}
@@ -11,12 +30,12 @@
 {{- $rbac := $values.rbac | default dict -}}
 {{- $secrets := list -}}
 {{- range concat ($args.imagePullSecrets | default list) ($values.imagePullSecrets | default list) -}}
-  {{- $secrets = append $secrets (ternary (dict "name" .) . (kindIs "string" .)) -}}
+  {{- $secrets = append $secrets (dict "name" .) -}}
 {{- end -}}
 {{- dict
-  "args" (omit $args "context" "bundle")
+  "args" (omit $args "bundle")
   "values" $values
-  "valuesKey" (append $parents "upgradeGate" | join ".")
+  "valuesKey" $valuesKey
   "release" $root.Release.Name
   "namespace" $root.Release.Namespace
   "revision" (toString $root.Release.Revision)
@@ -28,14 +47,22 @@
   | toJson -}}
 {{- end -}}
 
+{{/* The context of the gate and the writer. */}}
+{{- define "upgrade-gate.v1._context" -}}
+{{- include "upgrade-gate.v1._context-of" (list "hooks" .) -}}
+{{- end -}}
+
 {{/* The context, with the bundle and what the hooks take from values. */}}
 {{- define "upgrade-gate.v1._release" -}}
-{{- $g := include "upgrade-gate.v1._context" . | fromJson -}}
 {{- $root := .context | default . -}}
-{{- $text := .bundle | default ($root.Files.Get "bundle.yaml") -}}
-{{- if not (trim $text) -}}
-  {{- fail (printf "upgrade-gate: the chart %s has no bundle.yaml beside its Chart.yaml. Add one, and keep it out of .helmignore." $root.Chart.Name) -}}
+{{- $text := .bundle -}}
+{{- if $root.Release -}}
+  {{- $text = $text | default ($root.Files.Get "bundle.yaml") -}}
+  {{- if not (trim (toString $text)) -}}
+    {{- fail (printf "upgrade-gate: the chart %s has no bundle.yaml beside its Chart.yaml. Add one, and keep it out of .helmignore." $root.Chart.Name) -}}
+  {{- end -}}
 {{- end -}}
+{{- $g := include "upgrade-gate.v1._context" . | fromJson -}}
 {{- $bundle := fromYaml $text -}}
 {{- with $bundle.Error -}}{{- fail (printf "upgrade-gate: the bundle is not valid YAML: %s" .) -}}{{- end -}}
 {{- if not (regexMatch "^[^\\x00]*$" $text) -}}
@@ -46,14 +73,14 @@
 {{- range $name, $value := $g.args.vars -}}
   {{- /* --reuse-values leaves new keys nil, and then the bundle's default holds. */ -}}
   {{- if not (kindIs "invalid" $value) -}}
-    {{- $_ := set $vars $name (ternary $value (toJson $value) (kindIs "string" $value)) -}}
+    {{- $_ := set $vars $name $value -}}
   {{- end -}}
 {{- end -}}
 {{- $_ := set $g "text" $text -}}
 {{- $_ := set $g "bundle" $bundle -}}
 {{- $_ := set $g "vars" $vars -}}
 {{- $_ := set $g "version" (ternary $g.args.version $root.Chart.Version (hasKey $g.args "version")) -}}
-{{- $_ := set $g "rollback" (ternary $g.args.rollback true (hasKey $g.args "rollback")) -}}
+{{- $_ := set $g "rollback" (ternary $g.args.rollback true (kindIs "bool" $g.args.rollback)) -}}
 {{- toJson $g -}}
 {{- end -}}
 
@@ -63,7 +90,7 @@
 {{- range $layer := compact . -}}
   {{- if $layer.tag -}}{{- $_ := unset $image "digest" -}}{{- end -}}
   {{- range $key, $value := $layer -}}
-    {{- if $value -}}{{- $_ := set $image $key (toString $value) -}}{{- end -}}
+    {{- if $value -}}{{- $_ := set $image $key $value -}}{{- end -}}
   {{- end -}}
 {{- end -}}
 {{- $name := list $image.registry $image.repository | compact | join "/" -}}

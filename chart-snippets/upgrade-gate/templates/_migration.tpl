@@ -3,7 +3,7 @@ A Job that runs a container of any image and reports its start and its completio
 The task is an init container between two of ours, so its image needs no shell and no client.
 */}}
 {{- define "upgrade-gate.v1.migration" -}}
-{{- $g := include "upgrade-gate.v1._context" . | fromJson -}}
+{{- $g := include "upgrade-gate.v1._context-of" (list "migration" .) | fromJson -}}
 {{- $args := $g.args -}}
 {{- $id := required "upgrade-gate.v1.migration: pass the migration's \"id\"" $args.id -}}
 {{- $task := merge (dict) (required "upgrade-gate.v1.migration: pass the task's \"container\"" $args.container) (dict "name" "task") -}}
@@ -13,6 +13,12 @@ The task is an init container between two of ours, so its image needs no shell a
 {{- $jobHook := dict -}}
 {{- $accountHook := dict -}}
 {{- with $args.hook -}}
+  {{- /* Helm would leave the Job out. */ -}}
+  {{- range splitList "," . -}}
+    {{- if not (regexMatch "^((pre|post)-(install|upgrade|rollback|delete)|test|test-success)$" (trim . | lower)) -}}
+      {{- fail (printf "upgrade-gate.v1.migration: \"hook\" has %q, which is no event of Helm's. Use ones such as pre-install,pre-upgrade." .) -}}
+    {{- end -}}
+  {{- end -}}
   {{- $weight := $args.hookWeight | default 0 | int -}}
   {{- $common := dict "helm.sh/hook" . "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" -}}
   {{- $jobHook = merge (dict "helm.sh/hook-weight" (toString $weight)) $common -}}
@@ -39,6 +45,9 @@ The task is an init container between two of ours, so its image needs no shell a
 {{- $complete := include "upgrade-gate.v1._container" (dict "g" $g "name" "report-complete"
   "command" (concat (list "stack-receipt" "migration" "complete") $flags)) | fromJson -}}
 {{- $pod := $args.pod | default dict -}}
+{{- if or $pod.containers ($args.job | default dict).template -}}
+  {{- fail "upgrade-gate.v1.migration: the library writes pod.containers and job.template. Pass the task as \"container\", and the pod's other fields as \"pod\"." -}}
+{{- end -}}
 {{- $_ := set $pod "initContainers" (concat ($pod.initContainers | default list) (list $start $task)) -}}
 {{- $_ := set $pod "containers" (list $complete) -}}
 {{- $template := include "upgrade-gate.v1._pod" (dict "g" $g "account" $account "spec" $pod) -}}

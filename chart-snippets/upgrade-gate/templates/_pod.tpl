@@ -30,10 +30,10 @@ The token is a volume of ours, so it does not matter whether the account mounts 
   "annotations" (merge (dict "linkerd.io/inject" "disabled") (.annotations | default dict)) -}}
 {{- range $field, $given := dict "labels" $values.podLabels "annotations" $values.podAnnotations -}}
   {{- range $key, $value := $given -}}
-    {{- if or (kindIs "invalid" $value) (eq (toString $value) "") -}}
+    {{- if not $value -}}
       {{- $_ := unset (get $metadata $field) $key -}}
     {{- else -}}
-      {{- $_ := set (get $metadata $field) $key (toString $value) -}}
+      {{- $_ := set (get $metadata $field) $key $value -}}
     {{- end -}}
   {{- end -}}
 {{- end -}}

@@ -5,14 +5,16 @@
 {{- if not (and $text (kindIs "string" $text)) -}}
   {{- fail "upgrade-gate: set 'bundle' to the text of bundle.yaml on every run, as with --set-file bundle=bundle.yaml." -}}
 {{- end -}}
-{{- if kindIs "float64" $root.Values.version -}}
-  {{- fail "upgrade-gate: put quotes around the value 'version'. Helm reads an unquoted 1.10 as 1.1." -}}
-{{- end -}}
+{{- /* Helm adds these two, and an umbrella may add "enabled" for its condition. */ -}}
+{{- $own := omit $root.Values "global" "upgrade-gate" -}}
+{{- if contains "/charts/" $root.Template.BasePath -}}{{- $own = omit $own "enabled" -}}{{- end -}}
+{{- $keys := include "upgrade-gate.v1._keys-from" 1 | fromJson -}}
+{{- $values := (include "upgrade-gate.v1._check" (dict "value" $own "kind" $keys.stack "path" "") | fromJson).value -}}
 {{- $bundle := fromYaml $text -}}
-{{- $given := $root.Values.version | default "" | toString -}}
+{{- $given := $values.version | default "" -}}
 {{- /* No rollback hooks: rolling back one of these releases changes no workload. */ -}}
 {{- $args := dict "context" $root "bundle" $text "version" $given "rollback" false
-  "instance" ($root.Values.instance | default $bundle.stack) "vars" $root.Values.vars -}}
+  "instance" ($values.instance | default $bundle.stack) "vars" $values.vars -}}
 {{- include .template $args }}
 {{- $written := $bundle.version -}}
 {{- if kindIs "float64" $written -}}
