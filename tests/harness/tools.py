@@ -13,6 +13,7 @@ ROOT = Path(__file__).parents[2]
 CACHE = Path(os.environ.get("UPGRADE_GATE_TEST_CACHE") or Path.home() / ".cache/upgrade-gate-tests")
 KUBERNETES = "1.34.3"
 HELM_OLD, HELM_3, HELM_4 = "3.14.4", "3.19.0", "4.2.0"
+HELM_PROVIDER = "3.1.2"
 
 
 class Unavailable(Exception):
@@ -58,6 +59,18 @@ def helm(version=HELM_3):
 
 def helmfile():
     return conda("helmfile=1.5.2") / "helmfile"
+
+
+def opentofu():
+    return conda("opentofu=1.11.5") / "tofu"
+
+
+def helm_provider():
+    """The program of Terraform's Helm provider, which embeds Helm."""
+    prefix = conda(f"terraform-provider-helm={HELM_PROVIDER}").parent
+    return next(
+        path for path in prefix.rglob("terraform-provider-helm*") if path.is_file() and os.access(path, os.X_OK)
+    )
 
 
 def kubernetes(part):

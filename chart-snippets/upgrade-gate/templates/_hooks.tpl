@@ -1,13 +1,26 @@
+{{/* The release, with what only the running Helm knows. Takes what the public templates take. */}}
+{{- define "upgrade-gate.v1._hook-context" -}}
+{{- $g := include "upgrade-gate.v1._release" . | fromJson -}}
+{{- $root := .context | default . -}}
+{{- /* Only the helm program is built with its commit. One that embeds Helm shows no hook log, and Flux crashes when asked for one. */ -}}
+{{- toJson (set $g "showsLogs" (not (empty $root.Capabilities.HelmVersion.GitCommit))) -}}
+{{- end -}}
+
+{{/* Takes g, and perhaps takeover. */}}
 {{- define "upgrade-gate.v1._gate" -}}
-{{- $g := . -}}
+{{- $g := .g -}}
 {{- $name := include "upgrade-gate.v1._name" (list $g.prefix "upgrade-gate") -}}
 {{- $reads := include "upgrade-gate.v1._reads" $g | fromJson -}}
 {{- $rules := list (include "upgrade-gate.v1._receipt-rule" $g | fromJson)
   (dict "apiGroups" (list "") "resources" (list "events") "verbs" (list "create")) -}}
+{{- $events := list "pre-install" "pre-upgrade" -}}
+{{- if $g.rollback -}}{{- $events = append $events "pre-rollback" -}}{{- end -}}
+{{- /* If these cannot be created there is no failed gate to stop the uninstall, so they must stop it themselves. */ -}}
+{{- if .takeover -}}{{- $events = append $events "pre-delete" -}}{{- end -}}
 {{- /* Hooks too, since a pre-install hook can use nothing else of the chart. */ -}}
 {{- include "upgrade-gate.v1._account" (dict "g" $g "name" $name "rules" (concat $rules $reads.near) "clusterRules" $reads.far
   "annotations" (dict
-    "helm.sh/hook" (ternary "pre-install,pre-upgrade,pre-rollback" "pre-install,pre-upgrade" $g.rollback)
+    "helm.sh/hook" (join "," $events)
     "helm.sh/hook-weight" "-10001"
     "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded,hook-failed")) }}
 
@@ -15,7 +28,8 @@
 {{- /* Only the rollback gate needs the revision, and it makes every rendering differ from the last. */ -}}
 {{- if $g.rollback -}}{{- $flags = append $flags (print "--revision=" $g.revision) -}}{{- end -}}
 {{- $job := dict "g" $g "account" $name "weight" "-10000" "program" (list "stack-preflight" "check") -}}
-{{- include "upgrade-gate.v1._hook-job" (merge (dict "name" $name "events" "pre-install,pre-upgrade" "flags" $flags
+{{- $template := ternary "upgrade-gate.v1._hook-job" "upgrade-gate.v1._takeover-jobs" (empty .takeover) -}}
+{{- include $template (merge (dict "name" $name "events" "pre-install,pre-upgrade" "flags" $flags
   "settings" (include "upgrade-gate.v1._operator-settings" $g | fromJson)) $job) }}
 {{- if $g.rollback }}
 {{- /* No waivers from values: a rollback would replay those of the old revision. */ -}}
@@ -45,11 +59,11 @@
 {{- toJson (set $settings "valuesKey" .valuesKey) -}}
 {{- end -}}
 
-{{/* Takes g, name, account, events, weight, program, flags, and perhaps settings. */}}
+{{/* Takes g, name, account, events, weight, program, flags, and perhaps settings, more files and a wrapper for the command. */}}
 {{- define "upgrade-gate.v1._hook-job" -}}
 {{- $g := .g -}}
 {{- $timeout := $g.values.timeoutSeconds | default 60 | int -}}
-{{- $command := concat .program (list "/etc/upgrade-gate/bundle.yaml" "--settings=/etc/upgrade-gate/settings.json"
+{{- $command := concat (.wrapper | default list) .program (list "/etc/upgrade-gate/bundle.yaml" "--settings=/etc/upgrade-gate/settings.json"
   (print "--instance=" $g.instance) (print "--namespace=" $g.namespace) (print "--release=" $g.release)
   (print "--by=helm/" $g.release) (print "--timeout=" $timeout)) .flags -}}
 {{- with $g.version -}}{{- $command = append $command (print "--stack-version=" .) -}}{{- end -}}
@@ -57,10 +71,13 @@
 {{- $files := dict "bundle.yaml" $g.text "settings.json" (toJson (merge (dict "vars" $g.vars) (.settings | default dict))) -}}
 {{- $annotations := dict -}}
 {{- $items := list -}}
-{{- range $file, $content := $files -}}
+{{- range $file, $content := merge $files (.files | default dict) -}}
   {{- $_ := set $annotations (print "upgrade-gate/" $file) $content -}}
   {{- $items = append $items (dict "path" $file "fieldRef" (dict "fieldPath" (printf "metadata.annotations['upgrade-gate/%s']" $file))) -}}
 {{- end -}}
+{{- /* A failed Job stays to be read. A finished one goes, or Helm 4 could take it for the next. */ -}}
+{{- $hook := dict "helm.sh/hook" .events "helm.sh/hook-weight" .weight "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" -}}
+{{- if $g.showsLogs -}}{{- $_ := set $hook "helm.sh/hook-output-log-policy" "hook-failed,hook-succeeded" -}}{{- end -}}
 {{- $container := include "upgrade-gate.v1._container" (dict "g" $g "name" (first .program) "command" $command
   "env" (include "upgrade-gate.v1._job-env" . | fromYamlArray)
   "mounts" (list (dict "name" "input" "mountPath" "/etc/upgrade-gate" "readOnly" true))) | fromJson }}
@@ -68,12 +85,7 @@
 apiVersion: batch/v1
 kind: Job
 metadata:
-  {{- /* A failed Job stays to be read. A finished one goes, or Helm 4 could take it for the next. */ -}}
-  {{- include "upgrade-gate.v1._metadata" (dict "g" $g "name" .name "annotations" (dict
-    "helm.sh/hook" .events
-    "helm.sh/hook-weight" .weight
-    "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded"
-    "helm.sh/hook-output-log-policy" "hook-failed,hook-succeeded")) | nindent 2 }}
+  {{- include "upgrade-gate.v1._metadata" (dict "g" $g "name" .name "annotations" $hook) | nindent 2 }}
 spec:
   {{- /* By default below Helm's five minutes, so that the Job fails before Helm gives up on it. */}}
   activeDeadlineSeconds: {{ $g.values.activeDeadlineSeconds | default (add $timeout 180) | int }}

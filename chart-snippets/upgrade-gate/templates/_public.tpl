@@ -7,20 +7,27 @@ There is no values.yaml: --reuse-values would freeze its defaults at those of th
 
 {{/* For the line that introduces receipts. It checks nothing. */}}
 {{- define "upgrade-gate.v1.writer" -}}
-{{- $g := include "upgrade-gate.v1._release" . | fromJson -}}
+{{- $g := include "upgrade-gate.v1._hook-context" . | fromJson -}}
 {{- include "upgrade-gate.v1._writer" $g }}
 {{- include "upgrade-gate.v1._reporters" (dict "g" $g) }}
 {{- end -}}
 
 {{/* The gate alone, for a stack whose writer is another release. Its tasks belong to others too, so their rights outlive it. */}}
 {{- define "upgrade-gate.v1.gate" -}}
-{{- $g := include "upgrade-gate.v1._release" . | fromJson -}}
-{{- include "upgrade-gate.v1._gate" $g }}
+{{- $g := include "upgrade-gate.v1._hook-context" . | fromJson -}}
+{{- $takeover := "" -}}
+{{- /* A release that holds only a gate has no rollback hooks, and its uninstall deletes no workload. */ -}}
+{{- if $g.rollback -}}
+  {{- $takeover = include "upgrade-gate.v1._is-takeover" (dict "g" $g "root" (.context | default .)) -}}
+{{- end -}}
+{{- include "upgrade-gate.v1._gate" (dict "g" $g "takeover" $takeover) }}
 {{- include "upgrade-gate.v1._reporters" (dict "g" $g "keep" true) }}
 {{- end -}}
 
 {{/* Gate and writer. */}}
 {{- define "upgrade-gate.v1.hooks" -}}
-{{- include "upgrade-gate.v1._gate" (include "upgrade-gate.v1._release" . | fromJson) }}
+{{- $g := include "upgrade-gate.v1._hook-context" . | fromJson -}}
+{{- $takeover := include "upgrade-gate.v1._is-takeover" (dict "g" $g "root" (.context | default .)) -}}
+{{- include "upgrade-gate.v1._gate" (dict "g" $g "takeover" $takeover) }}
 {{- include "upgrade-gate.v1.writer" . }}
 {{- end -}}
