@@ -29,6 +29,14 @@ class Hop(NamedTuple):
     excepted: tuple[Version, ...] = ()
     reason: str = ""
 
+    @classmethod
+    def exactly(cls, version: Version, reason: str) -> "Hop":
+        return cls(version, version.next_patch, (), reason)
+
+    @property
+    def is_exact(self) -> bool:
+        return self.below == self.at_least.next_patch
+
     def admits(self, version: Version) -> bool:
         return self.at_least <= version and version.core < self.below and version not in self.excepted
 
@@ -42,6 +50,8 @@ class Hop(NamedTuple):
         return f"release below {self.below}"
 
     def __str__(self) -> str:
+        if self.is_exact:
+            return str(self.at_least)
         whole = Version.of(self.at_least.major, self.at_least.minor if self.name.count(".") == 2 else 0)
         terms = [f"{self.at_least} or later"] if self.at_least != whole or not self.name.endswith("x") else []
         terms += [f"not {version}" for version in self.excepted]

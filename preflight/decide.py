@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from preflight import live_rules, rules
-from preflight.checkpoints import Hop, route
+from preflight import live_rules, rules, waivers
+from preflight.checkpoints import Hop
 from preflight.facts import UNRECORDED, Facts, suppose
 from preflight.move import Finding, Move, Question, Rule
-from receipt.codes import WAIVABLE, waiver_problem
+from preflight.routes import way_up
 from receipt.model import Waiver
-from receipt.text import one_line
 
 Verdict = Literal["allowed", "refused", "undecided"]
 
@@ -56,29 +55,23 @@ class Decision:
 
     def hops(self) -> Iterator[Hop]:
         """The route, worked out only as far as it is read."""
-        skipped = [point for f in self.findings if f.severity == "refusal" for point in f.checkpoints]
-        policy = self.move.bundle.policy
-        return route(policy, self.move.floor, skipped, policy.blocked) if self.move.floor else iter(())
+        return way_up(self.move, [finding for finding in self.findings if finding.severity == "refusal"])
 
 
 def decide(question: Question, facts: Facts) -> Decision:
     move = Move(question, facts)
-    offered = [w for w in (*question.settings.waivers, *move.receipt.waivers.values()) if w.to == move.target]
-    usable = {(waiver.code, waiver.subject): waiver for waiver in offered if waiver.code in WAIVABLE}
-    found, used = [], {}
-    for finding in _findings(move):
-        if finding.severity != "warning" and (waiver := usable.get(key := (finding.code, finding.subject))):
-            finding = finding._replace(severity="waived", waiver=one_line(waiver.reason))
-            used[key] = waiver
-        found.append(finding)
-    notes = [
-        f"The waiver of {one_line(w.name)} lifts nothing. {waiver_problem(w.code, w.subject) or 'No finding matches.'}"
-        for w in offered
-        if (w.code, w.subject) not in used and not move.stays
-    ]
-    if (adoption := question.settings.adoption) and move.origin.unrecorded:
-        notes.append(f"The adoption in values is for the move to {adoption.to}, so it does not apply.")
-    return Decision(move, tuple(found), tuple(used.values()), tuple(notes))
+    findings = [finding for rule in _rules_for(move) for finding in rule(move)]
+    findings, used, notes = waivers.apply(move, findings)
+    if any(finding.code == "revision-refused" and finding.severity == "refusal" for finding in findings):
+        # Nobody meant to go there, so a route to it would mislead.
+        findings = [finding for finding in findings if not finding.checkpoints]
+    adoption = question.settings.adoption
+    if adoption and move.origin.unrecorded:
+        notes.append(
+            f"The adoption in values is for the move to {adoption.to}, so it does not apply. "
+            "Correct its `to`, or remove it if nothing is installed."
+        )
+    return Decision(move, tuple(findings), tuple(used), tuple(notes))
 
 
 def foresee(question: Question, facts: Facts) -> Decision:
@@ -91,19 +84,23 @@ def foresee(question: Question, facts: Facts) -> Decision:
     return replace(decision, findings=(*missing, *decision.findings))
 
 
-def _findings(move: Move) -> Iterator[Finding]:
-    chosen = _UPGRADE if not move.question.rollback else _ROLLBACK + _UPWARD if _rolls_forward(move) else _ROLLBACK
-    for rule in chosen:
-        yield from rule(move)
+def _rules_for(move: Move) -> tuple[Rule, ...]:
+    if not move.question.rollback:
+        return _UPGRADE
+    highest = move.origin.highest
+    # A rollback to above everything that may be running is an upgrade under another name.
+    if highest and move.target > highest and not _answers_a_refused_upgrade(move):
+        return _ROLLBACK + _UPWARD
+    return _ROLLBACK
 
 
-def _rolls_forward(move: Move) -> bool:
-    """A rollback to above everything that may be running is an upgrade under another name."""
-    if not move.origin.highest or move.target <= move.origin.highest:
+def _answers_a_refused_upgrade(move: Move) -> bool:
+    """Whether this looks like Helm's own rollback, after a refusal, to a release that came in with --no-hooks."""
+    receipt, refusal = move.receipt, move.receipt.refusal
+    if not refusal or refusal.rollback or refusal.to == move.target:
         return False
-    # The exception is Helm's own rollback, after a refusal, to a release that came in with --no-hooks.
-    refusal, history = move.receipt.refusal, move.receipt.history
+    if receipt.history and receipt.history[-1].at > refusal.at:
+        return False
     # The history is bounded, so a migration that was undone must speak for itself.
-    undone = any(entry.undone and entry.introduced_in <= move.target for entry in move.receipt.declared.values())
-    unseen = not undone and all(event.version != move.target for event in history)
-    return not (refusal and unseen and all(event.at <= refusal.at for event in history[-1:]))
+    undone = any(entry.undone and entry.introduced_in <= move.target for entry in receipt.declared.values())
+    return not undone and all(event.version != move.target for event in receipt.history)

@@ -1,11 +1,12 @@
 """The rules on what no receipt shows: components, other stacks, health and maintenance windows."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from preflight.checkpoints import goes_too_far_back, route, skipped_checkpoints
 from preflight.facts import Running
 from preflight.move import Finding, Move, undecided
-from receipt.bundle import Component
+from receipt.bundle import Component, strictest
 from receipt.errors import Unreadable
 from receipt.text import format_time, one_line
 from receipt.version import Version
@@ -56,7 +57,9 @@ def _component_move(move: Move, component: Component, versions: tuple[Version, .
             f"takes {name} from {lowest} to {target}",
             step,
         )
-    if goes_too_far_back(policy, highest, target):
+    release = move.receipt.release
+    downgrade = strictest(policy.downgrade, release.component_downgrade.get(name) if release else None)
+    if goes_too_far_back(replace(policy, downgrade=downgrade), highest, target):
         # Abandoning an attempt always passes, unless a migration is irreversible.
         record = move.receipt.components.get(name)
         abandons = move.stays and move.receipt.attempt and (record is None or record.version == target)

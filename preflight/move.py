@@ -1,7 +1,7 @@
 """What a rule is given, and what it gives back."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal, NamedTuple
 
@@ -9,7 +9,7 @@ from preflight.checkpoints import Checkpoint
 from preflight.facts import Facts
 from preflight.origin import Origin, resolve
 from preflight.remedies import Place
-from receipt.bundle import Bundle
+from receipt.bundle import Bundle, Downgrade, strictest
 from receipt.errors import Unreadable
 from receipt.model import Receipt
 from receipt.settings import Adoption, Settings
@@ -56,8 +56,11 @@ class Question:
 
     @property
     def adoption(self) -> Adoption | None:
+        """The adoption in values, if it is for this target or for one to which this target is a hop."""
         adoption = self.settings.adoption
-        return adoption if adoption and adoption.to == self.target else None
+        if adoption and (adoption.to == self.target or adoption.version <= self.target <= adoption.to):
+            return adoption
+        return None
 
 
 class Move:
@@ -68,15 +71,25 @@ class Move:
         self.facts = facts
         self.bundle: Bundle = question.bundle
         self.target: Version = question.target
-        self.place: Place = question.place
+        self.place: Place = question.place if facts.receipt else replace(question.place, has_receipt=False)
         self.receipt: Receipt = facts.receipt if isinstance(facts.receipt, Receipt) else _NO_RECEIPT
         self.origin: Origin = resolve(facts, question.adoption)
+        if self.origin.source == "fresh" and question.settings.adoption:
+            # An operator says that something is installed, even if the adoption is for another move.
+            self.origin = Origin("unrecorded")
         # Re-applying what is installed, or abandoning an attempt.
         self.stays: bool = self.target in (self.origin.installed, self.origin.lowest)
         # Where checkpoints are judged from. None if there is nothing to judge.
         self.floor: Version | None = self.origin.lowest
         if self.origin.unrecorded and (since := self.bundle.policy.receipts_since):
             self.floor = since.just_below
+
+    @property
+    def downgrade(self) -> Downgrade:
+        """The strictest policy of the target and of the releases that may be running."""
+        release, attempt = self.receipt.release, self.receipt.attempt
+        installed = release.downgrade if release else None
+        return strictest(self.bundle.policy.downgrade, installed, attempt.downgrade if attempt else None)
 
     @property
     def has_run(self) -> bool:

@@ -4,6 +4,7 @@ from typing import Literal, NamedTuple
 
 from preflight.facts import Facts
 from receipt.errors import Unreadable
+from receipt.model import Attempt
 from receipt.settings import Adoption
 from receipt.version import Version
 
@@ -24,26 +25,31 @@ class Origin(NamedTuple):
 
 
 def resolve(facts: Facts, adoption: Adoption | None) -> Origin:
+    """One return for each row of "What counts as installed" in docs/rules.md."""
     if isinstance(facts.receipt, Unreadable):
         return Origin("unknown")
     attempt = facts.receipt.attempt if facts.receipt else None
-    source: Source
     if facts.receipt and facts.receipt.version:
-        source, installed = "given" if facts.supposed else "receipt", facts.receipt.version
-    elif adoption:
-        source, installed = "adoption", adoption.version
-    elif isinstance(facts.marker, Unreadable):
+        return _around("given" if facts.supposed else "receipt", facts.receipt.version, attempt)
+    if adoption:
+        return _around("adoption", adoption.version, attempt)
+    if isinstance(facts.marker, Unreadable):
         return Origin("unknown")
-    elif attempt and not attempt.fresh:
-        # The attempt may have rewritten the marker, so what it saw before counts.
+    if attempt and not attempt.fresh:
+        # The attempt may have rewritten the legacy marker, so what it saw before counts.
         return Origin("attempt", None, attempt.lowest, max(attempt.highest, facts.marker or attempt.highest))
-    elif facts.marker:
-        source, installed = "legacy-marker", facts.marker
-    elif isinstance(facts.footprint, Unreadable):
+    if facts.marker:
+        return _around("legacy-marker", facts.marker, attempt)
+    if isinstance(facts.footprint, Unreadable):
         return Origin("unknown")
-    elif facts.footprint is None:
+    if facts.footprint is None:
         return Origin("fresh")
-    else:
-        return Origin("attempt", None, attempt.lowest, attempt.highest) if attempt else Origin("unrecorded")
-    span = [installed, *([attempt.lowest or installed, attempt.highest] if attempt else [])]
-    return Origin(source, installed, min(span), max(span))
+    if attempt:
+        return Origin("attempt", None, attempt.lowest, attempt.highest)
+    return Origin("unrecorded")
+
+
+def _around(source: Source, installed: Version, attempt: Attempt | None) -> Origin:
+    if not attempt:
+        return Origin(source, installed, installed, installed)
+    return Origin(source, installed, min(installed, attempt.lowest or installed), max(installed, attempt.highest))

@@ -26,7 +26,9 @@ def recorded(receipt: Receipt, stamp: Stamp, decision: Decision) -> Receipt:
     if decision.verdict != "allowed":
         # A rollback's hook carries the number of the old revision, which may well have run.
         revision = None if question.rollback else question.revision
-        return transitions.refuse(receipt, stamp, question.target, headline(decision), revision)
+        return transitions.refuse(
+            receipt, stamp, question.target, headline(decision), revision, rollback=question.rollback
+        )
     if question.adoption and origin.source == "adoption":
         receipt = transitions.adopt(receipt, stamp, question.adoption.version, question.adoption.reason)
     return transitions.begin(

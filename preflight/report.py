@@ -3,6 +3,7 @@
 import os
 from typing import Any, TextIO
 
+from preflight.checkpoints import Hop
 from preflight.decide import Decision
 from preflight.move import Finding
 from receipt.codec import plain
@@ -32,10 +33,19 @@ def headline(decision: Decision) -> str:
     steps = [*steps[:2], "clear the other findings"] if len(steps) > 3 else steps
     advice = " and ".join(steps)
     if hops := decision.route:
-        advice += f"{', then ' if steps else ''}install the latest {hops[0].name}{'' if steps else ' first'}"
+        advice = (
+            f"{advice}, then {_first_hop(decision, hops[0])}" if steps else f"{_first_hop(decision, hops[0])} first"
+        )
     if causes[0].code == "receipt-missing" and hops:
         advice += ", or adopt if the receipt was lost"
     return f"{verdict.upper()}: {change} {causes[0].summary}. {advice[:1].upper()}{advice[1:]}."
+
+
+def _first_hop(decision: Decision, hop: Hop) -> str:
+    if not hop.is_exact:
+        return f"install the latest {hop.name}"
+    may_be_running = decision.move.origin.highest is not None and hop.at_least <= decision.move.origin.highest
+    return f"apply {hop} again" if may_be_running else f"install {hop}"
 
 
 def _start(decision: Decision) -> str:
@@ -76,6 +86,8 @@ def as_text(decision: Decision, colour: bool = False, closing: bool = True) -> s
         ending.append(f"Not run: {', '.join(move.facts.not_run)}.")
     if hops := decision.route:
         ending.append("Route: " + " -> ".join(map(str, [_start(decision), *hops, move.target])))
+        if move.origin.source == "adoption":
+            ending.append("Give the first of these upgrades the same adoption.")
     if closing and verdict != "allowed":
         ending.append(_closing(decision))
     blocks = [

@@ -5,10 +5,12 @@ from functools import lru_cache
 
 from preflight.checkpoints import Checkpoint, Hop, goes_too_far_back, line_of, skipped_lines, skipped_stops
 from preflight.move import Finding, Move, undecided
-from receipt.bundle import Migration
-from receipt.errors import Unreadable
+from receipt.bundle import Migration, Policy
+from receipt.errors import Damaged, Unreadable
+from receipt.ledger import has_migration
 from receipt.model import Task
 from receipt.text import ago, format_time, one_line
+from receipt.version import Version
 
 _FOLLOW_ROUTE = "Install each release of the route in turn."
 
@@ -16,7 +18,9 @@ _FOLLOW_ROUTE = "Install each release of the route in turn."
 def unreadable(move: Move) -> Iterator[Finding]:
     facts = move.facts
     if isinstance(facts.receipt, Unreadable):
-        yield undecided("receipt-unreadable", "the receipt is unreadable", facts.receipt)
+        finding = undecided("receipt-unreadable", "the receipt is unreadable", facts.receipt)
+        edit = move.place.kubectl("edit") if isinstance(facts.receipt, Damaged) else ""
+        yield finding._replace(remedy=finding.remedy + edit)
     if isinstance(facts.marker, Unreadable) and move.origin.installed is None:
         yield undecided("receipt-unreadable", "the legacy marker is unreadable", facts.marker, "legacyMarker")
     if isinstance(facts.footprint, Unreadable):
@@ -28,7 +32,12 @@ def receipt_missing(move: Move) -> Iterator[Finding]:
         return
     found = move.facts.footprint if isinstance(move.facts.footprint, str) else "an existing installation"
     message = f"Found {found}, and no receipt that says which version it is."
-    adopt = f"find the installed version with `helm list`, and add this to the upgrade:{move.place.adopt(move.target)}"
+    # After a refusal `helm list` shows the refused version, so it must never be the advice.
+    adopt = (
+        "find the version of the revision whose status is `deployed`:"
+        + move.place.helm("history", move.place.release)
+        + f"\nThen add this to the upgrade:{move.place.adopt(move.target)}"
+    )
     summary = "finds no receipt"
     if not (move.floor and (since := move.bundle.policy.receipts_since)):
         step = "adopt the installed version"
@@ -68,20 +77,29 @@ def migrations(move: Move) -> Iterator[Finding]:
     for migration in move.bundle.migrations:
         if not (floor and floor.core < migration.required_before <= target):
             continue
-        task = move.receipt.task(migration.id)
-        if task.state == "complete" or (task.state == "pending" and not migration.enabled):
-            continue
-        judged.add(migration.id)
-        yield _skipped(migration) if floor < migration.introduced_in else _incomplete(move, migration, task)
-    if move.facts.supposed:
-        return
-    known = {migration.id for migration in move.bundle.migrations}
-    for name in sorted(move.receipt.migrations.keys() - judged):
+        name = migration.id
         task = move.receipt.task(name)
-        stranger = name not in known and task.state in ("running", "failed")
-        if stranger or task.state == "failed" or task.overdue(move.question.now):
+        if task.state == "complete" or not (migration.enabled or move.receipt.has_started(name)):
+            continue
+        judged.add(name)
+        if floor < migration.introduced_in:
+            yield _skipped(migration)
+        elif problem := move.receipt.report_problem(name):
+            error = Unreadable(problem, f"Run its task again. If the work is done, say so:{move.place.confirm(name)}")
+            yield undecided("migration-incomplete", f"the report of {name} is unreadable", error, name)
+        else:
+            yield _incomplete(move, migration, task)
+    if not move.facts.supposed:
+        yield from _other_work(move, sorted(move.receipt.reported - judged))
+
+
+def _other_work(move: Move, names: list[str]) -> Iterator[Finding]:
+    for name in names:
+        task, problem = move.receipt.task(name), move.receipt.report_problem(name)
+        stranger = name not in move.bundle.migration_ids and task.state in ("running", "failed")
+        if stranger or problem or task.state == "failed" or task.overdue(move.question.now):
             aside = "This release does not know it." if stranger else "It does not hold up this move."
-            message = f"{_status(move, name, task)} {aside}"
+            message = f"{problem or _status(move, name, task)} {aside}"
             yield Finding("migration-incomplete", "warning", message, "Look at the log of its task.", name)
 
 
@@ -140,7 +158,7 @@ def irreversible(move: Move) -> Iterator[Finding]:
     since = {name: entry.introduced_in for name, entry in move.receipt.declared.items() if entry.irreversible}
     since |= {m.id: m.introduced_in for m in move.bundle.migrations if m.irreversible}
     for name, version in since.items():
-        if move.target < version and move.receipt.task(name).state != "pending":
+        if not has_migration(move.target, move.bundle.migration_ids, name, version) and _changed(move, name, version):
             yield Finding(
                 "migration-irreversible",
                 "refusal",
@@ -153,13 +171,21 @@ def irreversible(move: Move) -> Iterator[Finding]:
             )
 
 
+def _changed(move: Move, migration: str, introduced_in: Version) -> bool:
+    """Whether the data has the form that an irreversible migration brings."""
+    declared, highest = move.receipt.declared.get(migration), move.origin.highest
+    # An older gate that waives the finding leaves `new_form` set, so the flag counts only above its migration.
+    written_so = declared and declared.new_form and highest and highest.core >= introduced_in
+    return bool(written_so) or move.receipt.has_started(migration)
+
+
 def downgrade(move: Move) -> Iterator[Finding]:
-    highest, policy = move.origin.highest, move.bundle.policy
+    highest = move.origin.highest
     # An attempt that began on an unknown version can be rolled back to whichever that was.
     if not highest or move.stays or (move.question.rollback and move.origin.unrecorded):
         return
-    if goes_too_far_back(policy, highest, move.target):
-        limit = {"within-major": "within a major", "within-minor": "within a minor"}.get(policy.downgrade)
+    if move.target < highest and goes_too_far_back(Policy(downgrade=move.downgrade), highest, move.target):
+        limit = {"within-major": "within a major", "within-minor": "within a minor"}.get(move.downgrade)
         yield Finding(
             "downgrade",
             "refusal",

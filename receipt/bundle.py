@@ -2,9 +2,18 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, get_args
 
 from receipt.version import Version
+
+Downgrade = Literal["within-major", "within-minor", "never"]
+_LOOSEST_FIRST: tuple[Downgrade, ...] = get_args(Downgrade)
+
+
+def strictest(*policies: str | None) -> Downgrade:
+    """Of several releases' `downgrade`. A word that only a later program knows counts as the strictest."""
+    ranks = [_LOOSEST_FIRST.index(word) if word in _LOOSEST_FIRST else 2 for word in policies if word]
+    return _LOOSEST_FIRST[max(ranks, default=0)]
 
 
 @dataclass(frozen=True)
@@ -27,7 +36,7 @@ class Policy:
     """How a version line may be travelled."""
 
     step: Literal["major", "minor", "any"] = "major"
-    downgrade: Literal["within-major", "within-minor", "never"] = "within-major"
+    downgrade: Downgrade = "within-major"
     stops: tuple[Stop, ...] = ()
     blocked: tuple[Blocked, ...] = ()
     receipts_since: Version | None = None
@@ -123,6 +132,10 @@ class Bundle:
     components: tuple[Component, ...] = ()
     requires: tuple[Requirement, ...] = ()
     health: tuple[Health, ...] = ()
+
+    @cached_property
+    def migration_ids(self) -> frozenset[str]:
+        return frozenset(migration.id for migration in self.migrations)
 
     def blocking(self, more: tuple[Blocked, ...]) -> "Bundle":
         """With the block list of a newer release too, since a release cannot know that it is bad."""

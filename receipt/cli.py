@@ -142,5 +142,6 @@ def _report(args: argparse.Namespace) -> int:
             receipt = _change(session, transitions.complete, args.id, args.reason)
         case _:
             receipt = _change(session, transitions.reset, args.id, args.reason)
+    tasks.warn_if_undeclared(receipt, args.id)
     session.say(*show.one_task(args.id, receipt))
     return 0

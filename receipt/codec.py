@@ -9,8 +9,8 @@ from functools import lru_cache
 from typing import Any, TypeVar
 
 from receipt.document import Document
-from receipt.errors import BadInput, Unreadable
-from receipt.model import Applied, Attempt, Declared, Event, Receipt, Record, Refusal, Span, Task, Waiver
+from receipt.errors import BadInput, Damaged, Unreadable
+from receipt.model import Applied, Attempt, Declared, Event, Installed, Receipt, Record, Refusal, Span, Task, Waiver
 from receipt.schema import parse_field, validate
 from receipt.text import format_time, parse_time
 from receipt.version import Version
@@ -20,20 +20,47 @@ FORMAT = "1"
 
 R = TypeVar("R", bound=Record)
 
+# The keys of the ConfigMap, and the families of keys by their prefix, each with its attribute of Receipt.
+_KEYS = {
+    "stack": "stack",
+    "version": "version",
+    "digest": "digest",
+    "installed": "installed",
+    "declared": "declared",
+    "attempt": "attempt",
+    "refusal": "refusal",
+    "refusedRevisions": "refused_revisions",
+    "spentWaivers": "spent_waivers",
+    "history": "history",
+}
+_FAMILIES = {"migration": "migrations", "waiver": "waivers", "component": "components"}
+# People and applications write these, and each concerns one migration or one finding.
+_WRITTEN_BY_HAND = ("migration", "waiver")
+_RECORDS: dict[str, type[Record]] = {
+    "migration": Task,
+    "waiver": Waiver,
+    "component": Applied,
+    "installed": Installed,
+    "attempt": Attempt,
+    "refusal": Refusal,
+}
 _PARSERS: dict[str, Callable[[str], Any]] = {
     **dict.fromkeys(["version", "stack_version", "introduced_in", "lowest", "highest", "to"], Version.parse),
     **dict.fromkeys(["at", "started_at", "updated_at", "deadline"], parse_time),
 }
 
 
-def decode(data: Mapping[str, str], source: str) -> Receipt:
-    """Raises Unreadable if any key that this release knows makes no sense."""
+def decode(data: Mapping[str, str], source: str, *, keep_damaged: bool = False) -> Receipt:
+    """Raises Unreadable if any key that this release knows makes no sense.
+
+    With `keep_damaged`, such a report or waiver goes into `Receipt.damaged`, so that it holds only what needs it.
+    """
     if (stored := data.get("format", FORMAT).strip()) != FORMAT:
         raise Unreadable(
             f"{source} has format {stored[:20]!r}, and this program reads format {FORMAT}.",
             "Use the release of upgrade-gate that wrote it, or a later one. In a chart, set upgradeGate.image.",
         )
-    own: dict[str, Any] = {family: {} for family in (*_FAMILIES.values(), "extra")}
+    own: dict[str, Any] = {family: {} for family in (*_FAMILIES.values(), "extra", "damaged")}
     for key, text in data.items():
         prefix, _, name = key.partition(".")
         try:
@@ -44,10 +71,10 @@ def decode(data: Mapping[str, str], source: str) -> Receipt:
             elif key != "format":
                 own["extra"][key] = text
         except BadInput as error:
-            raise Unreadable(
-                f"{source} cannot be understood: {error}",
-                f"Correct the key {key!r} with `kubectl edit configmap`, or in the file. Do not delete the receipt.",
-            ) from None
+            if not (keep_damaged and prefix in _WRITTEN_BY_HAND):
+                remedy = f"Do not delete the receipt. Correct its key {key!r}."
+                raise Damaged(f"{source} cannot be understood: {error}", remedy) from None
+            own["extra"][key], own["damaged"][key] = text, str(error)
     return Receipt(**own)
 
 
@@ -69,8 +96,7 @@ def plain(value: Any) -> Any:
     """Any part of a receipt as JSON data."""
     if isinstance(value, Record):
         own = {key: getattr(value, name) for key, name in _FIELDS[type(value)].items()}
-        said = {key: plain(item) for key, item in own.items() if item is not None and item is not False and item != {}}
-        return {**value.extra, **said}
+        return {**value.extra, **{key: plain(item) for key, item in own.items() if _says_something(item)}}
     if isinstance(value, dict):
         return {key: plain(item) for key, item in value.items()}
     if isinstance(value, tuple):
@@ -80,24 +106,8 @@ def plain(value: Any) -> Any:
     return str(value) if isinstance(value, Version) else value
 
 
-_KEYS = {
-    "stack": "stack",
-    "version": "version",
-    "digest": "digest",
-    "declared": "declared",
-    "attempt": "attempt",
-    "refusal": "refusal",
-    "refusedRevisions": "refused_revisions",
-    "history": "history",
-}
-_FAMILIES = {"migration": "migrations", "waiver": "waivers", "component": "components"}
-_RECORDS: dict[str, type[Record]] = {
-    "migration": Task,
-    "waiver": Waiver,
-    "component": Applied,
-    "attempt": Attempt,
-    "refusal": Refusal,
-}
+def _says_something(value: Any) -> bool:
+    return value is not None and value is not False and value != {} and value != ()
 
 
 def _write(value: Any) -> str:
@@ -112,13 +122,7 @@ def _read(kind: str, key: str, text: str) -> Any:
         return text or None
     if kind == "version":
         return parse_field(Document(key, text), (), Version.parse, text)
-    value: Any
-    try:
-        value = (
-            {"state": text} if kind == "migration" and text[:1] != "{" else json.loads(text, object_pairs_hook=_once)
-        )
-    except (ValueError, RecursionError) as error:
-        raise BadInput(f"{key}: is not valid JSON: {error}.") from None
+    value = _report(key, text) if kind == "migration" else _json(key, text)
     document = Document(key, value)
     validate(document, "receipt", kind)
     match kind:
@@ -126,9 +130,26 @@ def _read(kind: str, key: str, text: str) -> Any:
             return {name: _record(Declared, item, document) for name, item in value.items()}
         case "refusedRevisions":
             return {name: parse_field(document, (name,), Version.parse, item) for name, item in value.items()}
+        case "spentWaivers":
+            return tuple(value)
         case "history":
             return tuple(_record(Event, item, document) for item in value)
     return _record(_RECORDS[kind], value, document)
+
+
+def _report(key: str, text: str) -> Any:
+    """A whole record or a bare state, with the state in any letter case."""
+    report = _json(key, text) if text.startswith("{") else {"state": text}
+    if isinstance(report.get("state"), str):
+        report["state"] = report["state"].lower()
+    return report
+
+
+def _json(key: str, text: str) -> Any:
+    try:
+        return json.loads(text, object_pairs_hook=_once)
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"{key}: is not valid JSON: {error}.") from None
 
 
 def _once(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -143,10 +164,14 @@ def _tag(text: str) -> Version:
     return version
 
 
+def _camel_case(name: str) -> str:
+    return re.sub("_(.)", lambda match: match[1].upper(), name)
+
+
 # Each kind of record's JSON fields, with their attributes.
 _FIELDS = {
-    kind: {re.sub("_(.)", lambda m: m[1].upper(), f.name): f.name for f in fields(kind) if f.name != "extra"}
-    for kind in (*_RECORDS.values(), Declared, Event, Span)
+    kind: {_camel_case(field.name): field.name for field in fields(kind) if field.name != "extra"}
+    for kind in Record.__subclasses__()
 }
 
 
@@ -159,4 +184,6 @@ def _record(kind: type[R], value: dict[str, Any], document: Document) -> R:
             own[name] = parse_field(document, (key,), _tag if of_component else _PARSERS[name], own[name])
     if "components" in own:
         own["components"] = {name: _record(Span, item, document) for name, item in own["components"].items()}
+    if "waivers" in own:
+        own["waivers"] = tuple(_record(Waiver, item, document) for item in own["waivers"])
     return kind(extra={key: item for key, item in value.items() if key not in known}, **own)

@@ -27,5 +27,9 @@ class Unreadable(GateError):
         self.remedy = remedy
 
 
+class Damaged(Unreadable):
+    """A key of the receipt makes no sense, and only an edit helps."""
+
+
 class Conflict(GateError):
     """Someone else changed the object since it was read."""

@@ -1,7 +1,8 @@
 """The receipt: what a cluster is known to run. `codec` stores it, and `transitions` changes it."""
 
+import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Literal
 
@@ -31,6 +32,8 @@ class Task(Record):
     by: str | None = None
     job: str | None = None
     reason: str | None = None
+    # It began anew while its migration was undone, so it is not the run from before the stack went back.
+    restarted: bool = False
 
     def overdue(self, now: datetime) -> bool:
         return self.state == "running" and self.deadline is not None and now > self.deadline
@@ -53,6 +56,8 @@ class Declared(Record):
     irreversible: bool = False
     # The stack went back below `introduced_in`, so whatever the task still reports is about data that is gone.
     undone: bool = False
+    # A release wrote data in the form that an irreversible migration brings, so it does not matter if the task ran.
+    new_form: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -72,19 +77,6 @@ class Span(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Attempt(Record):
-    """A change that the gate allowed and the writer has not confirmed."""
-
-    # None if it began on an installation of unknown version.
-    lowest: Version | None = None
-    highest: Version
-    to: Version
-    fresh: bool = False
-    started_at: datetime | None = None
-    components: Mapping[str, Span] = field(default_factory=dict)
-
-
-@dataclass(frozen=True, kw_only=True)
 class Waiver(Record):
     code: str
     subject: str | None = None
@@ -95,12 +87,44 @@ class Waiver(Record):
     def name(self) -> str:
         return f"{self.code} {self.subject}" if self.subject else self.code
 
+    @property
+    def fingerprint(self) -> str:
+        return hashlib.sha256(f"{self.name} {self.to} {self.reason}".encode(errors="replace")).hexdigest()[:16]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attempt(Record):
+    """A change that the gate allowed and the writer has not confirmed."""
+
+    # None if it began on an installation of unknown version.
+    lowest: Version | None = None
+    highest: Version
+    to: Version
+    fresh: bool = False
+    started_at: datetime | None = None
+    components: Mapping[str, Span] = field(default_factory=dict)
+    # The strictest `downgrade` of the releases that it may have applied.
+    downgrade: str | None = None
+    # They hold for its retries, even if they have left the values.
+    waivers: tuple[Waiver, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Installed(Record):
+    """More about the recorded release. An older writer leaves it as it was, so read it through `Receipt.release`."""
+
+    version: Version
+    digest: str
+    downgrade: str | None = None
+    component_downgrade: Mapping[str, str] = field(default_factory=dict)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Refusal(Record):
     to: Version
     at: datetime
     summary: str
+    rollback: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,6 +150,7 @@ class Receipt:
     stack: str | None = None
     version: Version | None = None
     digest: str | None = None
+    installed: Installed | None = None
     migrations: Mapping[str, Task] = field(default_factory=dict)
     declared: Mapping[str, Declared] = field(default_factory=dict)
     components: Mapping[str, Applied] = field(default_factory=dict)
@@ -134,12 +159,53 @@ class Receipt:
     refusal: Refusal | None = None
     # Helm revisions that the gate refused, each with its version, oldest first.
     refused_revisions: Mapping[str, Version] = field(default_factory=dict)
+    # The fingerprints of the waivers that have served their move.
+    spent_waivers: tuple[str, ...] = ()
     history: tuple[Event, ...] = ()
     # Keys that a later release, or anyone else, added.
     extra: Mapping[str, str] = field(default_factory=dict)
+    # What is wrong with each report or waiver that makes no sense, by its key. `extra` keeps its text.
+    damaged: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def release(self) -> Installed | None:
+        """`installed`, while it is about the recorded release."""
+        record = self.installed
+        return record if record and (record.version, record.digest) == (self.version, self.digest) else None
+
+    @property
+    def highest(self) -> Version | None:
+        """The highest version that may be running."""
+        return max(filter(None, [self.version, self.attempt.highest if self.attempt else None]), default=None)
 
     def task(self, migration: str) -> Task:
         """The report that counts for a migration."""
         task = self.migrations.get(migration, _PENDING)
+        return _PENDING if self.is_undone(migration) and not task.reason else task
+
+    def is_undone(self, migration: str) -> bool:
         declared = self.declared.get(migration)
-        return _PENDING if declared and declared.undone and not task.reason else task
+        return declared is not None and declared.undone
+
+    def report_problem(self, migration: str) -> str | None:
+        return self.damaged.get(f"migration.{migration}") if self.damaged else None
+
+    def has_report(self, migration: str) -> bool:
+        return migration in self.migrations or self.report_problem(migration) is not None
+
+    def has_started(self, migration: str) -> bool:
+        """True if the task may have touched the data, whatever its state is now."""
+        task = self.task(migration)
+        return task.state != "pending" or task.started_at is not None or self.report_problem(migration) is not None
+
+    @property
+    def reported(self) -> set[str]:
+        """Every migration that has a report, readable or not."""
+        unreadable = {key.removeprefix("migration.") for key in self.damaged if key.startswith("migration.")}
+        return self.migrations.keys() | unreadable
+
+    def without_damage(self, key: str) -> "Receipt":
+        if key not in self.damaged:
+            return self
+        extra = {other: text for other, text in self.extra.items() if other != key}
+        return replace(self, extra=extra, damaged={other: why for other, why in self.damaged.items() if other != key})

@@ -29,6 +29,8 @@ from receipt.version import Version
 
 T = TypeVar("T")
 
+# `migration run` sets it, so that the reports of its command count as its own.
+BY_VARIABLE = "UPGRADE_GATE_BY"
 EXIT_STATUSES = "Exit status: 0 allowed or done, 1 refused, 2 bad usage or a bad bundle, 3 undecided."
 
 
@@ -94,6 +96,10 @@ class Session:
         self.instance: str | None = flag("instance")
         self.output: str = flag("output", "text")
         self.timeout: float = flag("timeout", timedelta(seconds=30)).total_seconds()
+        self._namespace: str | None = flag("namespace")
+        if self.file is not None:
+            namespace, instance = FileStore(self.file, self.instance or "stack").saved_from()
+            self._namespace, self.instance = self._namespace or namespace, self.instance or instance
         # A receipt file stands in for the cluster, unless one is named too.
         self._offline = offline or (self.file is not None and not (flag("kubeconfig") or flag("context")))
         if self.timeout <= 0:
@@ -106,7 +112,7 @@ class Session:
 
     @property
     def namespace(self) -> str:
-        return vars(self.args).get("namespace") or (self.cluster.namespace if self.cluster else "default")
+        return self._namespace or (self.cluster.namespace if self.cluster else "default")
 
     @cached_property
     def settings(self) -> Settings:
@@ -134,7 +140,8 @@ class Session:
         return ConfigMapStore(self.cluster, self.namespace, self.instance)
 
     def stamp(self) -> Stamp:
-        by = vars(self.args).get("by") or "@".join(filter(None, [os.environ.get("USER"), platform.node()]))
+        by = vars(self.args).get("by") or os.environ.get(BY_VARIABLE)
+        by = by or "@".join(filter(None, [os.environ.get("USER"), platform.node()]))
         return Stamp(os.urandom(6).hex(), datetime.now(UTC), by[:100])
 
     def say(self, text: str, data: Any) -> None:

@@ -32,7 +32,7 @@ def show(args: argparse.Namespace) -> int:
         session.instance = found[0][1]
     store = session.store
     if (receipt := store.load()) is None:
-        raise Unreadable(f"There is no {store.where}.", "`stack-receipt show -A` lists the receipts that there are.")
+        raise Unreadable(f"There is no {store.where}.", "Add -A to list the receipts that there are.")
     lost = lost_jobs(session.cluster, receipt.migrations)
     session.say(_as_text(receipt, store.where, lost), as_json(receipt, lost))
     return 0
@@ -56,7 +56,7 @@ def lost_jobs(cluster: Cluster | None, tasks: Mapping[str, Task]) -> dict[str, s
 def one_task(migration: str, receipt: Receipt, lost: str | None = None) -> tuple[str, dict[str, Any]]:
     """A line of text, and the same as JSON."""
     task = receipt.task(migration)
-    state, details = _status(task, lost)
+    state, details = _status(receipt, migration, lost)
     text = f"{migration} is {state}" + (f" ({details})." if details else ".")
     return text, {"id": migration, **plain(task), "shownAs": state}
 
@@ -78,15 +78,22 @@ def as_json(receipt: Receipt, lost: Mapping[str, str] | None = None) -> dict[str
     }
 
 
+def doubt_about(receipt: Receipt, migration: str, lost: str | None) -> str | None:
+    """Why the outcome of a task is unknown, if it is."""
+    task = receipt.task(migration)
+    if task.deadline and task.overdue(datetime.now(UTC)):
+        return lost or f"overdue since {format_time(task.deadline)}"
+    return lost or receipt.report_problem(migration)
+
+
 def _migrations(receipt: Receipt) -> list[str]:
-    return sorted({*receipt.declared, *receipt.migrations})
+    return sorted({*receipt.declared, *receipt.reported})
 
 
-def _status(task: Task, lost: str | None) -> tuple[str, str]:
-    now = datetime.now(UTC)
-    if task.deadline and task.overdue(now):
-        lost = lost or f"overdue since {format_time(task.deadline)}"
-    return "unknown" if lost else task.state, ", ".join(filter(None, [lost, task.details(now)]))
+def _status(receipt: Receipt, migration: str, lost: str | None) -> tuple[str, str]:
+    task, doubt = receipt.task(migration), doubt_about(receipt, migration, lost)
+    details = ", ".join(filter(None, [doubt, task.details(datetime.now(UTC))]))
+    return "unknown" if doubt else task.state, details
 
 
 def _as_text(receipt: Receipt, where: str, lost: Mapping[str, str]) -> str:
@@ -103,7 +110,7 @@ def _as_text(receipt: Receipt, where: str, lost: Mapping[str, str]) -> str:
     earlier = len(receipt.history) - _HISTORY_SHOWN
     sections = {
         "": head,
-        "Migrations": [[key, *_status(receipt.task(key), lost.get(key))] for key in _migrations(receipt)],
+        "Migrations": [[key, *_status(receipt, key, lost.get(key))] for key in _migrations(receipt)],
         "Components": [[name, str(record.version)] for name, record in sorted(receipt.components.items())],
         "Waivers": [[waiver.name, f"to {waiver.to}", waiver.reason] for waiver in receipt.waivers.values()],
         "History" + (f" ({earlier} earlier entries in -o json)" if earlier > 0 else ""): [

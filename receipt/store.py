@@ -4,6 +4,7 @@ import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import count
 from typing import Any, Protocol
 
@@ -14,10 +15,13 @@ from receipt.cluster import Cluster, Resource
 from receipt.document import read_document
 from receipt.errors import BadInput, Conflict, Unreadable
 from receipt.model import Receipt
-from receipt.names import RECEIPT_SUFFIX
+from receipt.names import RECEIPT_SUFFIX, check_name, check_namespace
 from receipt.schema import validate
 
 Change = Callable[[Receipt], Receipt]
+
+# The name in a new file, when nothing says which instance it is for.
+_NO_INSTANCE = "stack"
 
 
 class Store(Protocol):
@@ -41,6 +45,22 @@ def _empty_manifest(instance: str) -> dict[str, Any]:
     # No app.kubernetes.io/instance label, or Argo CD might prune the receipt.
     metadata = {"name": instance + RECEIPT_SUFFIX, "labels": {"app.kubernetes.io/managed-by": "upgrade-gate"}}
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}
+
+
+def receipts_among(items: Any) -> list[tuple[str, dict[str, Any]]]:
+    """The items of a List that are receipts, each with its NAMESPACE/INSTANCE."""
+    found = []
+    for item in items if isinstance(items, list) else ():
+        metadata = item.get("metadata") if isinstance(item, dict) else None
+        name = str(metadata.get("name")) if isinstance(metadata, dict) else ""
+        if metadata and name.endswith(RECEIPT_SUFFIX):
+            item.setdefault("kind", "ConfigMap")  # The API server leaves it out of a list's items.
+            found.append((f"{metadata.get('namespace') or ''}/{name.removesuffix(RECEIPT_SUFFIX)}", item))
+    return found
+
+
+def _decode(manifest: dict[str, Any], where: str) -> Receipt:
+    return codec.decode(manifest.get("data") or {}, where, keep_damaged=True)
 
 
 class ConfigMapStore:
@@ -74,11 +94,13 @@ class ConfigMapStore:
         raise Unreadable(f"{self.where} kept changing until the deadline.", "Try again, or raise --timeout.")
 
     def _decode(self, manifest: dict[str, Any]) -> Receipt:
-        return codec.decode(manifest.get("data") or {}, self.where)
+        return _decode(manifest, self.where)
 
 
 class FileStore:
-    def __init__(self, path: str, instance: str = "stack", timeout: float = 30) -> None:
+    """The file holds a ConfigMap, or a List of them from which `instance` picks one."""
+
+    def __init__(self, path: str, instance: str = _NO_INSTANCE, timeout: float = 30) -> None:
         self.where = path
         self._path = os.path.realpath(path)
         self._instance = instance
@@ -86,18 +108,32 @@ class FileStore:
 
     def load(self) -> Receipt:
         """A missing file may be a typing error, so it never counts as a missing receipt."""
-        return codec.decode(self._read().get("data") or {}, self.where)
+        return _decode(self._read()[1], self.where)
+
+    def saved_from(self) -> tuple[str | None, str | None]:
+        """The namespace and the instance of the ConfigMap that was saved, as far as the file says."""
+        try:
+            metadata = self._read()[1].get("metadata") or {}
+            namespace, name = str(metadata.get("namespace") or ""), str(metadata.get("name") or "")
+            instance = name.removesuffix(RECEIPT_SUFFIX)
+            named = instance not in (name, _NO_INSTANCE)
+            return check_namespace(namespace) if namespace else None, check_name(instance) if named else None
+        except (Unreadable, ValueError):  # `load` says what is wrong with the file.
+            return None, None
 
     def update(self, change: Change) -> Receipt:
         try:
             with self._locked() as folder:
-                manifest = self._read() if os.path.lexists(self._path) else _empty_manifest(self._instance)
-                data = manifest.get("data") or {}
-                old = codec.decode(data, self.where)
+                if os.path.lexists(self._path):
+                    content, manifest = self._read()
+                else:
+                    content = manifest = _empty_manifest(self._instance)
+                old = _decode(manifest, self.where)
                 new = change(old)
                 if patch := codec.changes(old, new):
-                    merged = {key: text for key, text in sorted((data | patch).items()) if text is not None}
-                    self._replace(manifest | {"data": merged})
+                    data = (manifest.get("data") or {}) | patch
+                    manifest["data"] = {key: text for key, text in sorted(data.items()) if text is not None}
+                    self._replace(content)
                     os.fsync(folder)
                 return new
         except OSError as error:
@@ -105,18 +141,35 @@ class FileStore:
                 f"{self.where} cannot be written: {error.strerror}.", "Check that its folder exists and is writable."
             ) from None
 
-    def _read(self) -> dict[str, Any]:
+    def _read(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The file's content, and the receipt's manifest within it."""
         try:
             document = read_document(self.where)
-            validate(document, "receipt")
+            content = manifest = document.value
+            if isinstance(content, dict) and content.get("kind") in ("List", "ConfigMapList"):
+                manifest = self._pick(content.get("items"))
+            validate(replace(document, value=manifest), "receipt")
         except BadInput as error:
             raise Unreadable(
                 str(error),
                 "A receipt file is what `kubectl get configmap NAME -o yaml` prints, or what `stack-receipt write` "
                 "creates. To ask about a cluster that has no receipt, use --from.",
             ) from None
-        manifest: dict[str, Any] = document.value
-        return manifest
+        return content, manifest
+
+    def _pick(self, items: Any) -> dict[str, Any]:
+        receipts = receipts_among(items)
+        named = [(place, item) for place, item in receipts if place.endswith(f"/{self._instance}")]
+        for candidates in (receipts, named):
+            if len(candidates) == 1:
+                return candidates[0][1]
+        if not receipts:
+            raise BadInput(f"{self.where}: this List holds no receipt.")
+        places = ", ".join(place for place, _ in receipts[:10])
+        raise BadInput(
+            f"{self.where}: this List holds {len(receipts)} receipts ({places}). "
+            "Pick one with --instance, or save it alone."
+        )
 
     @contextmanager
     def _locked(self) -> Iterator[int]:

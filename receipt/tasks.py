@@ -2,15 +2,23 @@
 
 import argparse
 import math
+import os
 import signal
 import time
 
 from receipt import show, transitions
 from receipt.errors import BadInput, GateError, Refused, Unreadable
 from receipt.model import Receipt
-from receipt.program import Session, explain, warn
+from receipt.program import BY_VARIABLE, Session, explain, warn
 
 _POLL_SECONDS = 1.0
+
+
+def warn_if_undeclared(receipt: Receipt, migration: str) -> None:
+    """Only a warning: a task can run before any gate or writer has seen its bundle."""
+    if (receipt.version or receipt.declared) and migration not in receipt.declared:
+        declared = ", ".join(sorted(receipt.declared)[:20]) or "none"
+        warn(f"WARNING: the receipt declares no migration {migration!r}. It declares: {declared}.")
 
 
 def run(command: list[str], args: argparse.Namespace) -> int:
@@ -19,11 +27,12 @@ def run(command: list[str], args: argparse.Namespace) -> int:
     session = Session(args)
     # If the start cannot be recorded the task does not run, or a rollback could not know that it had.
     receipt = session.store.update(lambda r: transitions.start(r, session.stamp(), args.id, args.deadline, args.job))
+    warn_if_undeclared(receipt, args.id)
     if receipt.task(args.id).state == "complete":
         warn(f"{args.id} is complete already, so the command was not run.")
         return 0
 
-    status, problem = _supervise(command)
+    status, problem = _supervise(command, os.environ | {BY_VARIABLE: session.stamp().by})
     if session.cluster:
         session.cluster.restart_clock()
     if not problem:
@@ -37,7 +46,7 @@ def run(command: list[str], args: argparse.Namespace) -> int:
     return status
 
 
-def _supervise(command: list[str]) -> tuple[int, str | None]:
+def _supervise(command: list[str], environment: dict[str, str]) -> tuple[int, str | None]:
     """The command's exit status as a shell would give it, and why it does not count as finished, if it does not."""
     import subprocess
 
@@ -53,7 +62,7 @@ def _supervise(command: list[str]) -> tuple[int, str | None]:
     for number in (*stopping, signal.SIGUSR1, signal.SIGUSR2):
         signal.signal(number, forward)
     try:
-        started = subprocess.Popen(command)
+        started = subprocess.Popen(command, env=environment)
     except OSError as error:
         return 127 if isinstance(error, FileNotFoundError) else 126, f"{command[0]}: {error.strerror}"
     child, early = started, list(received)
@@ -76,6 +85,8 @@ def wait(args: argparse.Namespace) -> int:
             session.cluster.restart_clock()
             session.cluster.deadline = min(session.cluster.deadline, deadline + _POLL_SECONDS)
         receipt = store.load() or Receipt()
+        if shown is None:
+            warn_if_undeclared(receipt, args.id)
         task = receipt.task(args.id)
         lost = show.lost_jobs(session.cluster, {args.id: task}).get(args.id)
         text, data = show.one_task(args.id, receipt, lost)
@@ -83,8 +94,8 @@ def wait(args: argparse.Namespace) -> int:
             session.say(text, data)
             return 0
         if task.state == "failed":
-            raise Refused(f"{text} Mend the cause and run the task again.")
-        if data["shownAs"] == "unknown":
+            raise Refused(f"{text} Fix the cause and run the task again.")
+        if show.doubt_about(receipt, args.id, lost):
             raise Unreadable(text, "Look at the task's log. Run it again, or confirm it with `complete --reason`.")
         if time.monotonic() >= deadline:
             raise Refused(f"{text} The wait timed out.")

@@ -1,27 +1,39 @@
-"""Every change to a receipt, as a pure function from receipt to receipt."""
+"""Every change to a receipt, as a pure function from receipt to receipt. Those of a task stand in `reports`."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from datetime import datetime, timedelta
+from dataclasses import replace
 
-from receipt.bundle import Bundle
+from receipt import ledger
+from receipt.bundle import Bundle, strictest
 from receipt.errors import Refused, Unreadable
-from receipt.model import Applied, Attempt, Declared, Event, Receipt, Refusal, Span, State, Task, Waiver
+from receipt.history import HISTORY_LENGTH, Stamp, noted
+from receipt.model import Applied, Attempt, Installed, Receipt, Refusal, Span, Waiver
+from receipt.reports import DEFAULT_DEADLINE, complete, fail, progress, reset, start
 from receipt.version import Version
 
-HISTORY_LENGTH = 100
+__all__ = [
+    "DEFAULT_DEADLINE",
+    "HISTORY_LENGTH",
+    "REFUSED_REVISIONS",
+    "Stamp",
+    "adopt",
+    "begin",
+    "check_owner",
+    "complete",
+    "fail",
+    "progress",
+    "refuse",
+    "reset",
+    "start",
+    "use_waivers",
+    "waive",
+    "waiver_key",
+    "write",
+]
+
 REFUSED_REVISIONS = 500
-DEFAULT_DEADLINE = timedelta(hours=24)
-
-
-@dataclass(frozen=True)
-class Stamp:
-    """Who makes a change, and when. `id` lets a retry see that its first try landed."""
-
-    id: str
-    at: datetime
-    by: str
+_SPENT_WAIVERS = 500
 
 
 def check_owner(receipt: Receipt, bundle: Bundle) -> Unreadable | None:
@@ -38,15 +50,18 @@ def write(receipt: Receipt, stamp: Stamp, bundle: Bundle) -> Receipt:
     if problem := check_owner(receipt, bundle):
         raise problem
     target = bundle.version
+    new = ledger.note_new_form(ledger.declare(receipt, bundle), bundle)
+    new = ledger.go_back(new, stamp, receipt.highest, target, bundle.migration_ids)
+    new = ledger.go_up(new, target, bundle.migration_ids, after_tasks=True)
     new = replace(
-        _moved(_declared(receipt, bundle), stamp, _highest(receipt), target),
+        _spend_waivers(new, target),
         version=receipt.version if receipt.version == target else target,
         digest=bundle.digest,
+        installed=_installed(bundle),
         components=_components(receipt, bundle),
         attempt=None,
-        waivers={key: waiver for key, waiver in receipt.waivers.items() if waiver.to != target},
     )
-    return receipt if new == receipt else _noted(new, stamp, "applied", target)
+    return receipt if new == receipt else noted(new, stamp, "applied", target)
 
 
 def begin(
@@ -62,137 +77,120 @@ def begin(
 ) -> Receipt:
     """Records that the gate allowed a move to the bundle's version, from a cluster between two others."""
     target = bundle.version
-    refused = {key: version for key, version in receipt.refused_revisions.items() if key != revision}
-    receipt = replace(receipt, refused_revisions=refused)
-    applied = (target, bundle.digest, _components(receipt, bundle))
-    if not (receipt.attempt or waivers) and (receipt.version, receipt.digest, receipt.components) == applied:
+    receipt = replace(receipt, refused_revisions=_refused_but(receipt, revision))
+    if not waivers and _is_recorded(receipt, bundle):
         return receipt
 
-    receipt = _declared(receipt, bundle)
-    # Tasks run after the gate, so what they reported while their migration was undone is void.
-    void = {key for key, entry in receipt.declared.items() if entry.undone and entry.introduced_in <= target}
-    void -= {key for key, task in receipt.migrations.items() if task.reason}
-    # An operator who waives an irreversible migration says that the data is as it was before.
-    void |= {waiver.subject for waiver in waivers if waiver.subject and waiver.code == "migration-irreversible"}
+    receipt = ledger.declare(receipt, bundle)
     if fresh:
-        void |= {key for key, entry in receipt.declared.items() if entry.introduced_in > target}
-    receipt = replace(receipt, migrations={key: task for key, task in receipt.migrations.items() if key not in void})
-    receipt = _moved(receipt, stamp, highest, target)
+        receipt = _start_over(receipt, bundle)
+    receipt = use_waivers(receipt, stamp, target, waivers)
+    receipt = ledger.go_back(receipt, stamp, highest, target, bundle.migration_ids)
+    receipt = ledger.go_up(receipt, target, bundle.migration_ids, after_tasks=False)
 
-    opened = Attempt(highest=target, to=target, fresh=fresh, started_at=stamp.at)
-    attempt = opened if fresh or not receipt.attempt else receipt.attempt
-    spans = dict(attempt.components)
-    for name, version in ((c.name, c.version) for c in bundle.components if c.version):
-        span = spans.get(name) or Span(lowest=version, highest=version)
-        spans[name] = replace(span, lowest=min(span.lowest, version), highest=max(span.highest, version))
+    attempt = receipt.attempt
+    if fresh or not attempt:
+        attempt = Attempt(highest=target, to=target, fresh=fresh, started_at=stamp.at)
     attempt = replace(
         attempt,
-        components=spans,
         lowest=target if fresh else lowest and min(lowest, target),
         highest=max(highest or target, target),
         to=target,
+        components=_component_spans(attempt, bundle),
+        downgrade=strictest(attempt.downgrade, bundle.policy.downgrade),
+        waivers=tuple(waivers) or tuple(waiver for waiver in attempt.waivers if waiver.to == target),
     )
+    return noted(replace(receipt, attempt=attempt), stamp, "began", target)
+
+
+def use_waivers(receipt: Receipt, stamp: Stamp, target: Version, waivers: Sequence[Waiver]) -> Receipt:
     for waiver in waivers:
-        receipt = _noted(receipt, stamp, "waived", target, waiver.name, waiver.reason)
-    return _noted(replace(receipt, attempt=attempt), stamp, "began", target)
+        receipt = noted(receipt, stamp, "waived", target, waiver.name, waiver.reason)
+        if waiver.code == "migration-irreversible" and waiver.subject:
+            # The operator says that the data is as it was before.
+            receipt = ledger.forget(receipt, [waiver.subject])
+    return receipt
 
 
-def refuse(receipt: Receipt, stamp: Stamp, target: Version, summary: str, revision: str | None = None) -> Receipt:
+def refuse(
+    receipt: Receipt,
+    stamp: Stamp,
+    target: Version,
+    summary: str,
+    revision: str | None = None,
+    *,
+    rollback: bool = False,
+) -> Receipt:
     """Keeps the last refusal for the operator, and its revision for the rollback gate."""
-    refused = [(key, version) for key, version in receipt.refused_revisions.items() if key != revision]
-    refused += [(revision, target)] if revision else []
-    refusal = Refusal(to=target, at=stamp.at, summary=summary[:1000])
-    return replace(receipt, refusal=refusal, refused_revisions=dict(refused[-REFUSED_REVISIONS:]))
+    refused = _refused_but(receipt, revision)
+    if revision:
+        refused[revision] = target
+    refusal = Refusal(to=target, at=stamp.at, summary=summary[:1000], rollback=rollback)
+    return replace(receipt, refusal=refusal, refused_revisions=dict(list(refused.items())[-REFUSED_REVISIONS:]))
 
 
 def adopt(receipt: Receipt, stamp: Stamp, version: Version, reason: str, *, overrule: bool = False) -> Receipt:
     """Takes an operator's word for what is installed."""
-    if receipt.version == version and not (overrule and receipt.attempt):
+    if receipt.version == version and not receipt.attempt:
         return receipt
     if receipt.version and not overrule:
-        raise Refused(f"The receipt already records {receipt.version}. If that is wrong, add --replace.")
-    new = replace(_moved(receipt, stamp, _highest(receipt), version), version=version, digest=None, attempt=None)
-    return _noted(new, stamp, "adopted", version, reason=reason)
+        open_move = f", and an unfinished move to {receipt.attempt.to}" if receipt.attempt else ""
+        raise Refused(f"The receipt already records {receipt.version}{open_move}. If that is wrong, add --replace.")
+    # No bundle says what a prerelease knows, so it is taken to have the migrations of its release.
+    new = ledger.go_back(receipt, stamp, receipt.highest, version.core)
+    new = ledger.go_up(new, version.core, after_tasks=True)
+    new = replace(new, version=version, digest=None, attempt=None)
+    return noted(new, stamp, "adopted", version, reason=reason)
 
 
 def waive(receipt: Receipt, stamp: Stamp, waiver: Waiver) -> Receipt:
-    new = replace(receipt, waivers={**receipt.waivers, waiver_key(waiver): waiver})
-    return _noted(new, stamp, "set a waiver", waiver.to, waiver.name, waiver.reason)
+    key = waiver_key(waiver)
+    new = replace(receipt.without_damage(f"waiver.{key}"), waivers={**receipt.waivers, key: waiver})
+    return noted(new, stamp, "set a waiver", waiver.to, waiver.name, waiver.reason)
 
 
 def waiver_key(waiver: Waiver) -> str:
     return re.sub(r"[^-.\w]", ".", f"{waiver.name} {waiver.to}", flags=re.ASCII)[:240]
 
 
-def start(
-    receipt: Receipt, stamp: Stamp, migration: str, deadline: timedelta = DEFAULT_DEADLINE, job: str | None = None
-) -> Receipt:
-    """A retry takes over from whoever ran the task before, and inherits the deadline."""
-    task = receipt.task(migration)
-    task = replace(task, deadline=task.deadline or stamp.at + deadline, percent=None, message=None, job=job)
-    return _reported(receipt, stamp, migration, task, "running")
+def _is_recorded(receipt: Receipt, bundle: Bundle) -> bool:
+    """True if applying the bundle would change nothing that the receipt holds."""
+    recorded = (receipt.version, receipt.digest, receipt.components)
+    return not receipt.attempt and recorded == (bundle.version, bundle.digest, _components(receipt, bundle))
 
 
-def progress(receipt: Receipt, stamp: Stamp, migration: str, percent: float | None, message: str | None) -> Receipt:
-    task = receipt.task(migration)
-    task = replace(
-        task,
-        deadline=task.deadline or stamp.at + DEFAULT_DEADLINE,
-        percent=task.percent if percent is None else percent,
-        message=message and message[:200],
+def _refused_but(receipt: Receipt, revision: str | None) -> dict[str, Version]:
+    return {key: version for key, version in receipt.refused_revisions.items() if key != revision}
+
+
+def _start_over(receipt: Receipt, bundle: Bundle) -> Receipt:
+    """A first install that left nothing behind may still have reported on migrations that this one lacks."""
+    unknown = [
+        key
+        for key, entry in receipt.declared.items()
+        if not ledger.has_migration(bundle.version, bundle.migration_ids, key, entry.introduced_in)
+    ]
+    return ledger.note_new_form(ledger.forget(receipt, unknown), bundle, fresh=True)
+
+
+def _spend_waivers(receipt: Receipt, target: Version) -> Receipt:
+    """A waiver in the receipt goes. One in values cannot be removed from here, so it is remembered."""
+    used = receipt.attempt.waivers if receipt.attempt else ()
+    spent = [*receipt.spent_waivers, *(waiver.fingerprint for waiver in used if waiver.to == target)]
+    return replace(
+        receipt,
+        waivers={key: waiver for key, waiver in receipt.waivers.items() if waiver.to != target},
+        spent_waivers=tuple(dict.fromkeys(spent))[-_SPENT_WAIVERS:],
     )
-    return _reported(receipt, stamp, migration, task, "running")
 
 
-def fail(receipt: Receipt, stamp: Stamp, migration: str, message: str | None, *, if_owner: bool = False) -> Receipt:
-    """With `if_owner`, the last words of a pod that was replaced count for nothing."""
-    task = receipt.task(migration)
-    if if_owner and task.by not in (None, stamp.by):
-        return receipt
-    return _reported(receipt, stamp, migration, replace(task, message=message and message[:200]), "failed")
-
-
-def complete(receipt: Receipt, stamp: Stamp, migration: str, reason: str | None = None) -> Receipt:
-    """A task gives no reason. An operator who confirms the work by hand does."""
-    task = receipt.task(migration)
-    task = Task(started_at=task.started_at, extra=task.extra)
-    return _reported(receipt, stamp, migration, task, "complete", reason)
-
-
-def reset(receipt: Receipt, stamp: Stamp, migration: str, reason: str | None = None) -> Receipt:
-    if migration not in receipt.migrations:
-        return receipt
-    task = Task(extra=receipt.migrations[migration].extra)
-    new = replace(receipt, migrations={**receipt.migrations, migration: task})
-    return _noted(new, stamp, "reset", subject=migration, reason=reason)
-
-
-def _reported(
-    receipt: Receipt, stamp: Stamp, migration: str, task: Task, state: State, reason: str | None = None
-) -> Receipt:
-    if receipt.task(migration).state == "complete":
-        return receipt
-    task = replace(task, state=state, started_at=task.started_at or stamp.at, updated_at=stamp.at, by=stamp.by)
-    # The history keeps the whole reason. A thousand of them here would not fit in a ConfigMap.
-    task = replace(task, reason=reason and reason[:200])
-    new = replace(receipt, migrations={**receipt.migrations, migration: task})
-    return _noted(new, stamp, "confirmed", subject=migration, reason=reason) if reason else new
-
-
-def _highest(receipt: Receipt) -> Version | None:
-    return max(filter(None, [receipt.version, receipt.attempt.highest if receipt.attempt else None]), default=None)
-
-
-def _declared(receipt: Receipt, bundle: Bundle) -> Receipt:
-    declared = dict(receipt.declared)
-    for migration in bundle.migrations:
-        known = declared.get(migration.id) or Declared(introduced_in=migration.introduced_in)
-        # A later release may find that a migration cannot be reversed. Its older bundle does not unsay that.
-        irreversible = migration.irreversible or known.irreversible
-        if (known.introduced_in, known.irreversible) != (migration.introduced_in, irreversible):
-            known = replace(known, introduced_in=migration.introduced_in, irreversible=irreversible)
-        declared[migration.id] = known
-    return replace(receipt, stack=bundle.stack, declared=declared)
+def _installed(bundle: Bundle) -> Installed:
+    return Installed(
+        version=bundle.version,
+        digest=bundle.digest,
+        downgrade=bundle.policy.downgrade,
+        component_downgrade={component.name: component.policy.downgrade for component in bundle.components},
+    )
 
 
 def _components(receipt: Receipt, bundle: Bundle) -> dict[str, Applied]:
@@ -205,26 +203,10 @@ def _components(receipt: Receipt, bundle: Bundle) -> dict[str, Applied]:
     return records
 
 
-def _moved(receipt: Receipt, stamp: Stamp, highest: Version | None, target: Version) -> Receipt:
-    """Undoes the reversible migrations that the move goes back across, since the old code writes old data again."""
-    declared = dict(receipt.declared)
-    for key, entry in list(declared.items()):
-        if entry.introduced_in <= target:
-            declared[key] = replace(entry, undone=False) if entry.undone else entry
-        elif highest and entry.introduced_in <= highest and not entry.irreversible:
-            if receipt.task(key).state != "pending":
-                receipt = reset(receipt, stamp, key, f"the stack went back to {target}")
-            declared[key] = replace(entry, undone=True)
-    return replace(receipt, declared=declared)
-
-
-def _noted(
-    receipt: Receipt,
-    stamp: Stamp,
-    action: str,
-    version: Version | None = None,
-    subject: str | None = None,
-    reason: str | None = None,
-) -> Receipt:
-    event = Event(id=stamp.id, at=stamp.at, by=stamp.by, action=action, version=version, subject=subject, reason=reason)
-    return replace(receipt, history=(*receipt.history, event)[-HISTORY_LENGTH:])
+def _component_spans(attempt: Attempt, bundle: Bundle) -> dict[str, Span]:
+    spans = dict(attempt.components)
+    for component in bundle.components:
+        if version := component.version:
+            span = spans.get(component.name) or Span(lowest=version, highest=version)
+            spans[component.name] = replace(span, lowest=min(span.lowest, version), highest=max(span.highest, version))
+    return spans

@@ -95,6 +95,10 @@ class Version:
         return Version.of(self.major, self.minor + 1)
 
     @property
+    def next_patch(self) -> "Version":
+        return Version.of(self.major, self.minor, self.patch + 1)
+
+    @property
     def just_below(self) -> "Version":
         """A position below this version and above every lower one."""
         return Version((*self._key[:4], 0), f"below {self}")

@@ -9,7 +9,7 @@ from preflight.decide import Decision, foresee
 from preflight.facts import Facts
 from preflight.move import Question
 from receipt.bundle import Bundle
-from receipt.model import Declared, Receipt, Task
+from receipt.model import Declared, Installed, Receipt, Task
 
 # No rule that runs without a cluster and without windows looks at the time.
 _ANY_TIME = datetime.min.replace(tzinfo=UTC)
@@ -94,5 +94,9 @@ def _clusters(bundles: list[Bundle]) -> list[Facts]:
     done, clusters = Task(state="complete"), []
     for bundle in bundles:
         finished = {m.id: done for m in ordered if m.introduced_in <= bundle.version}
-        clusters.append(Facts(Receipt(version=bundle.version, migrations=finished, declared=declared), supposed=True))
+        installed = Installed(version=bundle.version, digest=bundle.digest, downgrade=bundle.policy.downgrade)
+        receipt = Receipt(
+            version=bundle.version, digest=bundle.digest, installed=installed, migrations=finished, declared=declared
+        )
+        clusters.append(Facts(receipt, supposed=True))
     return clusters

@@ -1,0 +1,34 @@
+"""The route that a report prints. It never goes below a version that may be running, unless to finish that move."""
+
+from collections.abc import Iterator
+
+from preflight.checkpoints import Checkpoint, Hop, route
+from preflight.move import Finding, Move
+from receipt.version import Version
+
+
+def way_up(move: Move, refusals: list[Finding]) -> Iterator[Hop]:
+    skipped = [point for finding in refusals for point in finding.checkpoints]
+    floor, highest = move.floor, move.origin.highest
+    if not (floor and skipped):
+        return
+    if highest and highest != floor:
+        if any(point.below <= highest.core for point in skipped):
+            # The gate would refuse a hop to that range, as going back. The move that passed it must end first.
+            yield from _after_the_open_move(move, skipped)
+            return
+        skipped = [_not_below(point, highest) for point in skipped]
+    yield from route(move.bundle.policy, floor, skipped, move.bundle.policy.blocked)
+
+
+def _after_the_open_move(move: Move, skipped: list[Checkpoint]) -> Iterator[Hop]:
+    attempt, policy = move.receipt.attempt, move.bundle.policy
+    if not attempt or attempt.to == move.target:
+        return
+    yield Hop.exactly(attempt.to, "finishes the move that is open")
+    ahead = [point for point in skipped if attempt.to < point.at_least]
+    yield from route(policy, attempt.to, ahead, policy.blocked)
+
+
+def _not_below(point: Checkpoint, version: Version) -> Checkpoint:
+    return point._replace(at_least=max(point.at_least, version))

@@ -1,0 +1,90 @@
+"""What a task, or an operator, reports about a migration. Each is a pure function from receipt to receipt."""
+
+from dataclasses import replace
+from datetime import timedelta
+
+from receipt.history import Stamp, noted
+from receipt.model import Receipt, State, Task
+
+DEFAULT_DEADLINE = timedelta(hours=24)
+# The history keeps the whole of a reason. A thousand long texts would not fit in a ConfigMap.
+_TEXT_KEPT = 200
+
+
+def start(
+    receipt: Receipt, stamp: Stamp, migration: str, deadline: timedelta = DEFAULT_DEADLINE, job: str | None = None
+) -> Receipt:
+    """A retry takes over from whoever ran the task before, and inherits the deadline."""
+    task = receipt.task(migration)
+    task = replace(task, deadline=task.deadline or stamp.at + deadline, percent=None, message=None, job=job)
+    new = _reported(receipt, stamp, migration, task, "running")
+    if receipt.is_undone(migration):
+        new = _with_task(new, migration, replace(new.migrations[migration], restarted=True))
+    return new
+
+
+def progress(receipt: Receipt, stamp: Stamp, migration: str, percent: float | None, message: str | None) -> Receipt:
+    """Whoever started the task stays its owner, and so can still report that it failed."""
+    task = receipt.task(migration)
+    if task.state == "running" and task.by:
+        stamp = replace(stamp, by=task.by)
+    task = replace(
+        task,
+        deadline=task.deadline or stamp.at + DEFAULT_DEADLINE,
+        percent=task.percent if percent is None else percent,
+        message=_cut(message),
+    )
+    return _reported(receipt, stamp, migration, task, "running")
+
+
+def fail(receipt: Receipt, stamp: Stamp, migration: str, message: str | None, *, if_owner: bool = False) -> Receipt:
+    """With `if_owner`, the last words of a pod that was replaced count for nothing."""
+    task = receipt.task(migration)
+    if if_owner and task.by not in (None, stamp.by):
+        return receipt
+    return _reported(receipt, stamp, migration, replace(task, message=_cut(message)), "failed")
+
+
+def complete(receipt: Receipt, stamp: Stamp, migration: str, reason: str | None = None) -> Receipt:
+    """A task gives no reason. An operator who confirms the work by hand does."""
+    task = receipt.task(migration)
+    task = Task(started_at=task.started_at, extra=task.extra)
+    return _reported(receipt, stamp, migration, task, "complete", reason)
+
+
+def reset(receipt: Receipt, stamp: Stamp, migration: str, reason: str | None = None) -> Receipt:
+    """The task must run again. That it has started once stays on record, since the data may show it."""
+    if not receipt.has_report(migration):
+        return receipt
+    old = receipt.migrations.get(migration, Task())
+    started_at = (old.started_at or stamp.at) if receipt.has_started(migration) else None
+    new = _with_task(receipt, migration, Task(started_at=started_at, extra=old.extra))
+    return noted(new, stamp, "reset", subject=migration, reason=reason)
+
+
+def _reported(
+    receipt: Receipt, stamp: Stamp, migration: str, task: Task, state: State, reason: str | None = None
+) -> Receipt:
+    if receipt.task(migration).state == "complete":
+        return receipt
+    earlier = receipt.migrations.get(migration, task)
+    task = replace(
+        task,
+        state=state,
+        started_at=task.started_at or stamp.at,
+        updated_at=stamp.at,
+        by=stamp.by,
+        reason=_cut(reason),
+        restarted=earlier.restarted and receipt.is_undone(migration),
+    )
+    new = _with_task(receipt, migration, task)
+    return noted(new, stamp, "confirmed", subject=migration, reason=reason) if reason else new
+
+
+def _with_task(receipt: Receipt, migration: str, task: Task) -> Receipt:
+    receipt = receipt.without_damage(f"migration.{migration}")
+    return replace(receipt, migrations={**receipt.migrations, migration: task})
+
+
+def _cut(text: str | None) -> str | None:
+    return text and text[:_TEXT_KEPT]
