@@ -1,31 +1,45 @@
 """What a release's hooks would be given: the bundle with this customer's vars, and the operator's settings."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 import yaml
 
+from preflight.expressions import compile_all
+from preflight.move import Question
+from preflight.remedies import Place
 from receipt.bundle import Bundle
 from receipt.bundle_file import parse_bundle
 from receipt.document import Document, parse_document
 from receipt.settings import Settings, parse_settings
 from receipt.version import Version
 
+_BUNDLE = "upgrade-gate/bundle.yaml"
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
 
 class Hook(NamedTuple):
+    """The Job of a gate or a writer."""
+
     flags: dict[str, str]
     files: dict[str, str]
     is_gate: bool
 
+    @property
+    def instance(self) -> str:
+        return self.flags["--instance"]
+
+    def question(self, values: dict[str, Any], place: Place) -> Question:
+        """The one place where a hook's flags become what `check` would ask. `place` names the release."""
+        bundle, settings = self.inputs(values)
+        compile_all(bundle)
+        place = replace(place, instance=self.instance, values_key=settings.values_key)
+        return Question(bundle, bundle.version, datetime.now(UTC), settings, place)
+
     def inputs(self, values: dict[str, Any]) -> tuple[Bundle, Settings]:
-        """A writer is given no operator's settings, so for a release with no gate they come from its values."""
-        settings = parse_settings(self._document("settings.json"))
-        if not self.is_gate:
-            for key in settings.values_key.split("."):
-                values = values.get(key) or {}
-            own = {key: values.get(key) for key in ("waivers", "adopt", "windows")}
-            settings = replace(parse_settings(Document("upgradeGate", own)), variables=settings.variables)
+        settings = self._settings(values)
         version = self.flags.get("--stack-version")
         bundle = parse_bundle(
             self._document("bundle.yaml"),
@@ -36,18 +50,41 @@ class Hook(NamedTuple):
         )
         return bundle, settings
 
+    def _settings(self, values: dict[str, Any]) -> Settings:
+        """A writer is given no operator's settings, so for a release with no gate they come from its values."""
+        given = parse_settings(self._document("settings.json"))
+        if self.is_gate:
+            return given
+        for key in given.values_key.split("."):
+            values = values.get(key) or {}
+        own = {key: values.get(key) for key in ("waivers", "adopt", "windows")}
+        return replace(parse_settings(Document("upgradeGate", own)), variables=given.variables)
+
     def _document(self, name: str) -> Document:
         return parse_document(self.files[f"upgrade-gate/{name}"].encode(), name)
 
 
 def by_instance(manifests: Iterable[str]) -> dict[str, Hook]:
     """For each receipt that the release and its subcharts keep, the gate, or else the writer."""
-    hooks = []
-    for text in (text for text in manifests if "upgrade-gate/bundle.yaml" in text):
-        for job in yaml.load_all(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
-            pod = job["spec"]["template"] if job and job.get("kind") == "Job" else {}
-            if "upgrade-gate/bundle.yaml" in (files := (pod.get("metadata") or {}).get("annotations") or {}):
-                command = pod["spec"]["containers"][0]["command"]
-                flags = dict(word.partition("=")[::2] for word in command)
-                hooks += [] if "--rollback" in flags else [Hook(flags, files, "check" in flags)]
-    return {hook.flags["--instance"]: hook for hook in sorted(hooks, key=lambda hook: hook.is_gate)}
+    found: dict[str, Hook] = {}
+    for manifest in manifests:
+        for hook in _hooks_in(manifest):
+            if hook.is_gate or hook.instance not in found:
+                found[hook.instance] = hook
+    return found
+
+
+def _hooks_in(manifest: str) -> Iterator[Hook]:
+    """Leaves out the rollback gate, which no upgrade runs."""
+    if _BUNDLE not in manifest:
+        return
+    for job in yaml.load_all(manifest, _LOADER):
+        if not job or job.get("kind") != "Job":
+            continue
+        pod = job["spec"]["template"]
+        files = (pod.get("metadata") or {}).get("annotations") or {}
+        if _BUNDLE not in files:
+            continue
+        flags = dict(word.partition("=")[::2] for word in pod["spec"]["containers"][0]["command"])
+        if "--rollback" not in flags:
+            yield Hook(flags, files, is_gate="check" in flags)

@@ -15,6 +15,8 @@ _SECONDS_TO_POST = 10
 
 
 class Stopped(Exception):
+    """Ends a run with a result other than reaching its goal."""
+
     def __init__(self, result: str, summary: str, detail: str = "") -> None:
         self.result, self.summary, self.detail = result, summary, detail
 
@@ -31,6 +33,20 @@ class Outcome:
     hops: list[Version] = field(default_factory=list)
     # Code, severity and subject.
     findings: list[tuple[str, str, str | None]] = field(default_factory=list)
+    dry_run: bool = False
+    # What limits the result, whichever it is.
+    caveat: str = ""
+
+    def end(self, result: str, reason: str = "") -> None:
+        """The summary starts with the hops, so that no ending hides them."""
+        self.result = result
+        self.summary = " ".join(filter(None, [self._journey(), reason, self.caveat]))
+
+    def _journey(self) -> str:
+        if not self.hops:
+            return ""
+        versions = " -> ".join(map(str, [self.started, *self.hops]))
+        return f"{self.release} {'would go' if self.dry_run else 'went'} {versions}."
 
     def as_json(self) -> dict[str, Any]:
         versions = {"from": self.started, "installed": self.installed, "target": self.goal, "hops": tuple(self.hops)}

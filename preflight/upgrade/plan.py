@@ -2,61 +2,77 @@
 
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from preflight.charts import Source
 from preflight.checkpoints import Hop
 from preflight.decide import foresee
 from preflight.facts import suppose
 from preflight.move import Question
-from preflight.upgrade.repository import Repository
+from preflight.upgrade.repository import Bound, Repository
 from receipt.bundle import Bundle, Policy
 from receipt.bundle_file import parse_bundle
+from receipt.document import Document
 from receipt.errors import BadInput, Unreadable
+from receipt.schema import load_schema
 from receipt.version import Version
 
-# A newer release may use fields that this program does not know. A route needs only these.
 _ROUTE_KEYS = ("stack", "version", "policy", "migrations", "legacyMarker")
 
 
 class Chart(NamedTuple):
     path: str
     version: Version
+    # Only what a route needs.
     bundle: Bundle
 
 
 class Planner:
     def __init__(self, repository: Repository, name: str) -> None:
         self._repository, self._name = repository, name
-        if not (newest := self.newest()):
+        newest = self.newest()
+        if not newest:
             raise Unreadable("The repository has no stable release of the chart.", "Check the chart's name.")
         self.latest = newest.version
         self.blocked = newest.bundle.policy.blocked
 
-    def newest(self, *bounds: tuple[str, Version], without: tuple[Version, ...] = ()) -> Chart | None:
-        return self._chart(source) if (source := self._repository.newest(*bounds, without=without)) else None
+    def newest(self, *bounds: Bound, without: tuple[Version, ...] = ()) -> Chart | None:
+        source = self._repository.newest(*bounds, without=without)
+        return self._chart(source) if source else None
 
-    def newest_usable(
-        self, above: Version, *bounds: tuple[str, Version], without: tuple[Version, ...] = ()
-    ) -> Chart | None:
+    def exactly(self, version: Version) -> Chart:
+        chart = self.newest((">=", version), ("<=", version))
+        if not chart:
+            raise BadInput(f"The repository has no release {version}. Its newest is {self.latest}.")
+        return chart
+
+    def newest_usable(self, above: Version, *bounds: Bound, without: tuple[Version, ...] = ()) -> Chart | None:
         """The newest stable release above a version that is not blocked."""
         floor = (">=", above.core) if above.is_prerelease else (">", above)
-        return self.newest(floor, *bounds, without=(*without, *(entry.version for entry in self.blocked)))
+        blocked = [entry.version for entry in self.blocked]
+        return self.newest(floor, *bounds, without=(*without, *blocked))
 
     def first_of(self, hops: tuple[Hop, ...], installed: Version) -> Chart | None:
         """Never goes back, as the route of a cluster that has lost its receipt would."""
         if not hops:
             return None
-        at_least, below, excepted, _ = hops[0]
-        return self.newest_usable(installed, (">=", at_least.core), ("<", below), without=excepted)
+        hop = hops[0]
+        return self.newest_usable(installed, (">=", hop.at_least.core), ("<", hop.below), without=hop.excepted)
 
     def next_towards(self, chart: Chart, installed: Version) -> Chart:
         """Follows first hops, since the release for one may have a route of its own."""
-        while True:
-            question = Question(chart.bundle, chart.version, datetime.now(UTC))
-            if not (nearer := self.first_of(foresee(question, suppose(installed, chart.bundle)).route, installed)):
-                return chart
-            chart = nearer
+        question = Question(chart.bundle, chart.version, datetime.now(UTC))
+        route = foresee(question, suppose(installed, chart.bundle)).route
+        nearer = self.first_of(route, installed)
+        return self.next_towards(nearer, installed) if nearer else chart
+
+    def route(self, start: Version, goal: Chart) -> list[Chart]:
+        """Each release after `start`, up to the goal. A hop that the repository lacks is left out."""
+        charts = []
+        while start < goal.version:
+            charts.append(self.next_towards(goal, start))
+            start = charts[-1].version
+        return charts
 
     def _chart(self, source: Source) -> Chart:
         path, document, name, version = source
@@ -64,7 +80,34 @@ class Planner:
             raise BadInput(f"The release is of the chart {self._name!r}, and this is {name!r}. Check both names.")
         if not document:
             return Chart(path, version, Bundle(name, version, "", Policy("any")))
-        if isinstance(raw := document.value, dict):
-            document = replace(document, value={key: raw[key] for key in _ROUTE_KEYS if key in raw})
-        document = replace(document, source=f"{name}-{version}/bundle.yaml")
-        return Chart(path, version, parse_bundle(document, stack_version=version, any_customer=True))
+        return Chart(path, version, _route_bundle(replace(document, source=f"{name}-{version}/bundle.yaml"), version))
+
+
+def _route_bundle(document: Document, version: Version) -> Bundle:
+    """A release may be newer than this program. That stops the move to it, which reads all of it, and no other."""
+
+    def parsed(value: Any) -> Bundle:
+        return parse_bundle(replace(document, value=value), stack_version=version, any_customer=True)
+
+    raw = _known_fields(document.value, load_schema("bundle"))
+    if not isinstance(raw, dict):
+        return parsed(raw)
+    try:
+        return parsed({key: raw[key] for key in _ROUTE_KEYS if key in raw})
+    except BadInput:
+        # It gives no route then. Its block list must still be read, since that guards the older releases.
+        policy = raw.get("policy") or {}
+        if isinstance(policy, dict):
+            policy = {"step": "any", "blocked": policy.get("blocked")}
+        return parsed({"stack": raw.get("stack"), "policy": policy})
+
+
+def _known_fields(value: Any, schema: dict[str, Any]) -> Any:
+    if "$ref" in schema:
+        schema = load_schema("bundle")["$defs"][schema["$ref"].removeprefix("#/$defs/")]
+    if isinstance(value, list):
+        return [_known_fields(item, schema.get("items", {})) for item in value]
+    if isinstance(value, dict) and "properties" in schema:
+        known = schema["properties"]
+        return {key: _known_fields(item, known[key]) for key, item in value.items() if key in known}
+    return value

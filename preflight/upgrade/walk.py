@@ -2,153 +2,184 @@
 
 import argparse
 import time
-from datetime import UTC, datetime
 
 from preflight import report
-from preflight.decide import Decision, decide
-from preflight.expressions import compile_all
-from preflight.move import Question
-from preflight.observe import observe
-from preflight.remedies import Place, command
-from preflight.upgrade import hooks
-from preflight.upgrade.helm import Helm
+from preflight.decide import Decision
+from preflight.move import Finding
+from preflight.remedies import Place
+from preflight.upgrade.gates import Gates, Step
 from preflight.upgrade.outcome import Outcome, Stopped
 from preflight.upgrade.plan import Chart, Planner
+from preflight.upgrade.release import KEEP_VALUES, Deployed, Release
 from preflight.upgrade.repository import Repository
 from receipt.cluster import Cluster
-from receipt.errors import BadInput, Unreadable
+from receipt.errors import BadInput
 from receipt.program import warn
-from receipt.store import ConfigMapStore
 from receipt.version import Version
 
-_PASSES_WITH_TIME = {"migration-incomplete", "window-closed"}
 _POLL_SECONDS = 10
 
 
 class Walk:
     """Every way to end but success raises Stopped or an error."""
 
+    # These three need the name of the release's chart, so `run` makes them.
+    _repository: Repository
+    _planner: Planner
+    _gates: Gates
+
     def __init__(self, args: argparse.Namespace, cluster: Cluster, outcome: Outcome) -> None:
         self._args, self._cluster, self._outcome = args, cluster, outcome
-        self._release, self._namespace = outcome.release, outcome.namespace
         flag = vars(args).get
-        given = {"namespace": self._namespace, "kubeconfig": flag("kubeconfig"), "kube-context": flag("context")}
-        self._helm = Helm(tuple(f"--{name}={value}" for name, value in given.items() if value))
+        place = Place(
+            namespace=outcome.namespace, release=outcome.release, kubeconfig=flag("kubeconfig"), context=flag("context")
+        )
+        self._release = Release(place, cluster)
         # The clock of --wait starts when the run is first held up.
         self._waits_until: float | None = None
 
     def run(self, scratch: str) -> None:
-        args, outcome = self._args, self._outcome
-        name, installed = self._settled()
-        planner = Planner(Repository(args.chart, args.repo, scratch, args.credentials, args.plain_http), name)
-        goal = self._goal(planner, installed)
-        outcome.goal = goal.version
-        warn(f"{self._release} is at {installed}. Aiming for {goal.version}.")
-        while installed < goal.version:
-            # In a dry run the later hops start from a cluster that does not exist yet, so they cannot be checked.
-            unchecked = args.dry_run and outcome.hops
-            chart = planner.next_towards(goal, installed) if unchecked else self._next_or_wait(planner, goal, installed)
-            if chart:
-                warn(f"{'Would upgrade' if args.dry_run else 'Upgrading'} {installed} -> {chart.version}.")
-                if not args.dry_run:
-                    self._upgrade(chart)
-                outcome.hops.append(chart.version)
-            installed = outcome.hops[-1] if args.dry_run else self._settled()[1]
+        args = self._args
+        deployed = self._settled()
+        self._repository = Repository(args.chart, args.repo, scratch, args.credentials, args.plain_http)
+        self._outcome.caveat = self._repository.caveat
+        self._planner = Planner(self._repository, deployed.chart)
+        self._gates = Gates(self._release, self._cluster, self._planner.blocked)
 
-    def _settled(self) -> tuple[str, Version]:
-        """The release's chart and version, if nothing about it is in doubt."""
-        metadata, outcome = self._helm.json("get", "metadata", self._release), self._outcome
-        outcome.installed = Version.parse(metadata["version"])
-        outcome.started = outcome.started or outcome.installed
-        look = command("helm", "history", self._release, "-n", self._namespace)
-        if metadata["status"] != "deployed":
-            summary = f"Revision {metadata['revision']} of {self._release} is {metadata['status']}."
-            raise Stopped(
-                "left-alone", summary, f"Once nothing is working on it, upgrade it or roll it back by hand:{look}"
-            )
-        for instance in hooks.by_instance([self._helm.run("get", "hooks", self._release)]) or [self._release]:
-            self._cluster.restart_clock()
-            receipt = ConfigMapStore(self._cluster, self._namespace, instance).load()
-            if receipt and receipt.attempt:
-                summary = f"The move of {instance} to {receipt.attempt.to} has an unknown outcome."
-                raise Stopped(
-                    "left-alone", summary, f"See what is running, and apply that version again by hand:{look}"
-                )
-        return metadata["chart"], outcome.installed
+        goal = self._goal(deployed.version)
+        self._outcome.goal = goal.version
+        warn(f"{self._release.name} is at {deployed.version}. Aiming for {goal.version}.")
+        if args.dry_run:
+            self._print_route(goal, deployed.version)
+        else:
+            self._take_route(goal, deployed.version)
 
-    def _goal(self, planner: Planner, installed: Version) -> Chart:
-        to, limit = self._args.to, self._args.max
+    def _settled(self) -> Deployed:
+        deployed = self._release.deployed()
+        self._outcome.installed = deployed.version
+        self._outcome.started = self._outcome.started or deployed.version
+        self._release.check_settled(deployed)
+        return deployed
+
+    def _goal(self, installed: Version) -> Chart:
+        to, limit, planner, name = self._args.to, self._args.max, self._planner, self._release.name
         below = {"patch": installed.next_minor, "minor": installed.next_major}.get(limit)
         if to and below and to.core >= below:
             raise BadInput(f"--to {to} is further from {installed} than --max {limit} allows. Change one.")
         if installed > (to or planner.latest):
             ahead_of = f"--to {to}" if to else f"the repository, whose newest release is {planner.latest}"
-            raise Stopped("ahead", f"{self._release} {installed} is ahead of {ahead_of}.")
+            raise Stopped("ahead", f"{name} {installed} is ahead of {ahead_of}.")
         if to and to != installed:
-            if not (chart := planner.newest((">=", to), ("<=", to))):
-                raise BadInput(f"The repository has no release {to}. Its newest is {planner.latest}.")
-            return chart
-        if not to and (chart := planner.newest_usable(installed, *([("<", below)] if below else []))):
+            return planner.exactly(to)
+        bounds = [("<", below)] if below else []
+        if not to and (chart := planner.newest_usable(installed, *bounds)):
             return chart
         more = f" {planner.latest} is beyond --max {limit}." if below and planner.latest >= below else ""
-        raise Stopped("current", f"{self._release} {installed} is already current.{more}")
+        raise Stopped("current", f"{name} {installed} is already current.{more}")
 
-    def _next_or_wait(self, planner: Planner, goal: Chart, installed: Version) -> Chart | None:
-        """The next release that the gate allows, or None after a wait. If held up, it looks in the installed line."""
-        chart, held = self._checked(planner, goal, installed)
-        for end in (installed.next_major, installed.next_minor) if held else ():
-            if nearer := planner.newest_usable(installed, ("<", min(end, chart.version.core))):
-                nearer, objection = self._checked(planner, nearer, installed)
-                if not objection:
-                    return nearer
-        if not held:
-            return chart
-        codes = held.blocking
+    def _take_route(self, goal: Chart, installed: Version) -> None:
+        step = self._next_step(goal, installed)
+        if self._args.to:
+            self._refuse_dead_end(self._whole_route(step, goal))
+        while True:
+            if step.allowed:
+                warn(f"Upgrading {installed} -> {step.chart.version}.")
+                self._release.upgrade(step.chart, self._args.helm_timeout)
+                self._outcome.hops.append(step.chart.version)
+            else:
+                self._wait_or_stop(step, installed)
+            installed = self._settled().version
+            if installed >= goal.version:
+                return
+            step = self._next_step(goal, installed)
+
+    def _print_route(self, goal: Chart, installed: Version) -> None:
+        route = self._whole_route(self._next_step(goal, installed), goal)
+        if self._args.to:
+            self._refuse_dead_end(route)
+        for step in route:
+            if not step.allowed:
+                raise self._stop_at(step, installed)
+            warn(f"Would upgrade {installed} -> {step.chart.version}.")
+            installed = step.chart.version
+            self._outcome.hops.append(installed)
+
+    def _whole_route(self, first: Step, goal: Chart) -> list[Step]:
+        return [first, *self._gates.foresee(first, self._planner.route(first.chart.version, goal))]
+
+    def _refuse_dead_end(self, route: list[Step]) -> None:
+        """Whoever names a goal does not want to be left half way to one that the repository cannot give."""
+        start = self._outcome.installed
+        for step in route:
+            if any(finding.code == "version-blocked" or finding.checkpoints for _, finding in _obstacles(step)):
+                raise self._stop_at(step, start)
+            start = step.chart.version
+
+    def _next_step(self, goal: Chart, installed: Version) -> Step:
+        """The first hop towards the goal. If that is held, a newer release of the installed line may be the cure."""
+        step = self._first_hop(goal, installed)
+        if step.allowed or (step.error and self._args.to):
+            return step
+        for end_of_line in (installed.next_major, installed.next_minor):
+            nearer = self._planner.newest_usable(installed, ("<", min(end_of_line, step.chart.version.core)))
+            if nearer and (instead := self._first_hop(nearer, installed)).allowed:
+                return instead
+        return step
+
+    def _first_hop(self, chart: Chart, installed: Version) -> Step:
+        """The cluster can need a hop that the bundles alone do not show, so the gate's own route counts too."""
+        step = self._gates.ask(self._planner.next_towards(chart, installed))
+        for objection in step.objections:
+            if objection.move.target != step.chart.version:
+                continue  # A subchart's route is not one through this repository.
+            if nearer := self._planner.first_of(objection.route, installed):
+                return self._first_hop(nearer, installed)
+        return step
+
+    def _wait_or_stop(self, step: Step, installed: Version) -> None:
         self._waits_until = self._waits_until or time.monotonic() + self._args.wait.total_seconds()
         left = self._waits_until - time.monotonic()
-        if left <= 0 or self._args.dry_run or not codes <= _PASSES_WITH_TIME:
-            self._outcome.findings = [(f.code, f.severity, f.subject) for f in held.findings]
-            summary = f"The move from {installed} to {chart.version} is {held.verdict}: {', '.join(sorted(codes))}."
-            raise Stopped(held.verdict, summary, report.as_text(held))
-        warn(f"Waiting. {report.headline(held)}")
+        if left <= 0 or step.error or not all(_worth_waiting_for(*obstacle) for obstacle in _obstacles(step)):
+            raise self._stop_at(step, installed)
+        warn(f"Waiting. {report.headline(step.objections[0])}")
         time.sleep(min(left, _POLL_SECONDS))
-        return None
 
-    def _checked(self, planner: Planner, chart: Chart, installed: Version) -> tuple[Chart, Decision | None]:
-        """The first release on the way to a chart, and the decision against it, if there is one."""
-        while True:
-            chart = planner.next_towards(chart, installed)
-            held = self._objection(planner, chart)
-            own = held and held.move.target == chart.version
-            if not (held and own and (nearer := planner.first_of(held.route, installed))):
-                return chart, held
-            chart = nearer
+    def _stop_at(self, step: Step, start: Version | None) -> Exception:
+        if step.error:
+            return step.error
+        objections = step.objections
+        self._outcome.findings = [(f.code, f.severity, f.subject) for held in objections for f in held.findings]
+        verdict = "refused" if any(held.verdict == "refused" for held in objections) else "undecided"
+        codes = ", ".join(sorted({finding.code for _, finding in _obstacles(step)}))
+        summary = f"The move from {start} to {step.chart.version} is {verdict}: {codes}."
+        reports = [report.as_text(held, closing=False) for held in objections]
+        return Stopped(verdict, summary, "\n\n".join([*reports, self._closing(step)]))
 
-    def _objection(self, planner: Planner, chart: Chart) -> Decision | None:
-        """Asks what each of the chart's gates would say, from the hooks as Helm would render them."""
-        rendered = self._helm.json(*self._upgrading(chart), "--dry-run=server")
-        found = hooks.by_instance(hook["manifest"] for hook in rendered.get("hooks") or [])
-        if not found:
-            raise Unreadable(f"{chart.version} has no gate and no writer, so it cannot be checked.", "Upgrade by hand.")
-        for instance, hook in found.items():
-            bundle, settings = hook.inputs(rendered.get("config") or {})
-            compile_all(bundle)
-            if instance == self._release or bundle.stack == chart.bundle.stack:
-                bundle = bundle.blocking(planner.blocked)
-            place = Place(instance, self._namespace, self._release, settings.values_key)
-            question = Question(bundle, bundle.version, datetime.now(UTC), settings, place)
-            self._cluster.restart_clock()
-            facts = observe(question, ConfigMapStore(self._cluster, self._namespace, instance), self._cluster)
-            if (decision := decide(question, facts)).verdict != "allowed":
-                return decision
-        return None
+    def _closing(self, step: Step) -> str:
+        """What the gate's report cannot know, since it speaks of one `helm upgrade`."""
+        lines, installed = [], self._outcome.installed
+        for held in step.objections:
+            own_route = held.route if held.move.target == step.chart.version else ()
+            if own_route and installed and not self._planner.first_of(own_route, installed):
+                lines.append(f"The repository has no {own_route[0].name} that is unblocked and above {installed}.")
+        if any("--set " in finding.remedy for _, finding in _obstacles(step)):
+            chart = self._repository.by_hand(step.chart.version)
+            by_hand = self._release.place.helm("upgrade", self._release.name, *chart, KEEP_VALUES)
+            lines.append(f"This program takes no values. Add those above to this command:{by_hand}")
+        if self._outcome.hops and not self._args.dry_run:
+            lines.append(f"{self._release.name} now runs {installed}. Do not roll back.")
+        else:
+            lines.append("No workload was changed. Do not roll back.")
+        return "\n".join(lines)
 
-    def _upgrading(self, chart: Chart) -> list[str]:
-        return ["upgrade", self._release, chart.path, "--reset-then-reuse-values"]
 
-    def _upgrade(self, chart: Chart) -> None:
-        try:
-            self._helm.run(*self._upgrading(chart), "--wait", f"--timeout={self._args.helm_timeout.total_seconds():f}s")
-        except Unreadable as error:
-            summary = f"The upgrade to {chart.version} failed. It was not retried or rolled back."
-            raise Stopped("failed", summary, str(error)) from None
+def _obstacles(step: Step) -> list[tuple[Decision, Finding]]:
+    return [(held, f) for held in step.objections for f in held.findings if f.severity in ("refusal", "undecided")]
+
+
+def _worth_waiting_for(decision: Decision, finding: Finding) -> bool:
+    if finding.clears_with_time:
+        return True
+    # Right after a hop, the Job of its migration may not have reported yet.
+    task = decision.move.receipt.task(finding.subject or "")
+    return finding.code == "migration-incomplete" and task.state == "pending"

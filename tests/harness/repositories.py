@@ -3,8 +3,9 @@
 import base64
 import json
 import shutil
+import ssl
 import sys
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -16,11 +17,15 @@ USERNAME, PASSWORD = "customer", "pa$$ word"
 
 
 class Repository:
-    """`kind` is "http" or "oci". Both ask for a password, and the registry has a private CA."""
+    """`kind` is "http", "oci" or "oci-token". All ask for a password, and the registry has a private CA.
+
+    With "oci-token" the registry wants a bearer token, as public ones do. A file server gives out the token.
+    """
 
     def __init__(self, kube, folder, kind):
         self.kube, self.folder, self.kind = kube, folder / kind, kind
         self.address, self.port = ADDRESS if kube.enter else "127.0.0.1", free_port()
+        self.token_port = free_port()
         self.host = f"{self.address}:{self.port}"
         self.url = f"http://{self.host}" if kind == "http" else f"oci://{self.host}/charts"
         self.credentials = self.folder / "credentials"
@@ -30,13 +35,23 @@ class Repository:
 
     @contextmanager
     def serving(self):
-        command = [sys.executable, "-m", __name__, self.folder, self.address, self.port]
-        with open(self.folder / "log", "a") as log:
-            command = command if self.kind == "http" else self._registry()
+        with ExitStack() as servers:
+            command = self._file_server(self.port) if self.kind == "http" else self._registry()
+            servers.enter_context(self._running(command, self.folder / "log"))
+            if self.kind == "oci-token":
+                servers.enter_context(self._running(self._file_server(self.token_port), self.folder / "token-log"))
+            yield self
+
+    def _file_server(self, port):
+        return [sys.executable, "-m", __name__, self.folder, self.address, port]
+
+    @contextmanager
+    def _running(self, command, log_file):
+        with open(log_file, "a") as log:
             server = self.kube.start(*command, cwd=tools.ROOT, stdout=log, stderr=log)
         try:
-            until(lambda: "listening on" in (self.folder / "log").read_text(), f"the server; its log is {log.name}")
-            yield self
+            until(lambda: "listening on" in log_file.read_text(), f"the server; its log is {log_file}")
+            yield
         finally:
             server.kill()
             server.communicate()
@@ -50,8 +65,26 @@ class Repository:
         config = {"version": 0.1, "http": {"addr": self.host, "tls": tls}}
         config["storage"] = {"filesystem": {"rootdirectory": f"{self.folder}/data"}}
         config["auth"] = {"htpasswd": {"realm": "test", "path": f"{self.folder}/passwords"}}
+        if self.kind == "oci-token":
+            self._write_token()
+            realm = f"https://{self.address}:{self.token_port}/token"
+            names = {"realm": realm, "service": "test", "issuer": "test"}
+            config["auth"] = {"token": names | {"rootcertbundle": f"{self.folder}/ca.crt"}}
         (self.folder / "config.json").write_text(json.dumps(config))
         return ["docker-registry", "serve", self.folder / "config.json"]
+
+    def _write_token(self):
+        def encoded(data):
+            return base64.urlsafe_b64encode(data).decode().rstrip("=")
+
+        certificate = "".join((self.folder / "server.crt").read_text().splitlines()[1:-1])
+        access = [{"type": "repository", "name": "charts/acme", "actions": ["pull", "push"]}]
+        parts = [{"alg": "RS256", "x5c": [certificate]}, {"iss": "test", "aud": "test", "exp": 2**33, "access": access}]
+        signed = ".".join(encoded(json.dumps(part).encode()) for part in parts)
+        sign = ["dgst", "-sha256", "-sign", "server.key", "-out", "signature"]
+        tools.call(tools.conda("openssl=3") / "openssl", *sign, input=signed, cwd=self.folder)
+        token = f"{signed}.{encoded((self.folder / 'signature').read_bytes())}"
+        (self.folder / "token").write_text(json.dumps({"token": token}))
 
     def publish(self, *charts):
         """Takes chart folders."""
@@ -77,14 +110,20 @@ class _Handler(SimpleHTTPRequestHandler):
         return super().do_GET()
 
     def do_POST(self):
+        if self.path.startswith("/token"):  # No OAuth, so Helm asks again with GET.
+            return self.send_error(404)
         with Path(self.directory, "reports").open("ab") as file:
             file.write(self.rfile.read(int(self.headers["Content-Length"])) + b"\n")
         self.send_response(204)
-        self.end_headers()
+        return self.end_headers()
 
 
 if __name__ == "__main__":
     root, address, port = sys.argv[1:]
     with ThreadingHTTPServer((address, int(port)), lambda *given: _Handler(*given, directory=root)) as http:
+        if Path(root, "server.crt").exists():
+            tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            tls.load_cert_chain(f"{root}/server.crt", f"{root}/server.key")
+            http.socket = tls.wrap_socket(http.socket, server_side=True)
         print(f"listening on {port}", flush=True)
         http.serve_forever()

@@ -1,0 +1,105 @@
+"""What a chart's gates would say, from its hooks as Helm would render them. Nothing here writes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from preflight.decide import Decision, decide
+from preflight.facts import Facts
+from preflight.move import Question
+from preflight.observe import observe
+from preflight.upgrade.plan import Chart
+from preflight.upgrade.release import Release
+from receipt.bundle import Blocked
+from receipt.cluster import Cluster
+from receipt.errors import BadInput, GateError, Unreadable
+from receipt.model import Receipt, Task
+from receipt.program import explain, warn
+from receipt.store import ConfigMapStore
+
+
+class Step(NamedTuple):
+    """A move to a chart, with the decision of each of its gates, or the reason why they could not be asked."""
+
+    chart: Chart
+    decisions: Sequence[Decision] = ()
+    error: GateError | None = None
+
+    @property
+    def objections(self) -> list[Decision]:
+        return [decision for decision in self.decisions if decision.verdict != "allowed"]
+
+    @property
+    def allowed(self) -> bool:
+        return not (self.error or self.objections)
+
+
+class Gates:
+    def __init__(self, release: Release, cluster: Cluster, blocked: tuple[Blocked, ...]) -> None:
+        self._release, self._cluster, self._blocked = release, cluster, blocked
+
+    def ask(self, chart: Chart) -> Step:
+        """About the cluster as it is."""
+        try:
+            questions = self._questions(chart)
+        except GateError as error:
+            return Step(chart, error=error)
+        return Step(chart, [decide(question, self._observe(question)) for question in questions])
+
+    def foresee(self, first: Step, later: Sequence[Chart]) -> Iterator[Step]:
+        """About the cluster as each hop would leave it. Live checks cannot be run on that."""
+        before = {decision.move.place.instance: decision for decision in first.decisions}
+        for chart in later:
+            try:
+                questions = self._questions(chart)
+            except GateError as error:
+                # An earlier hop may bring what is missing, such as a CRD or a newer image of this program.
+                warn(f"WARNING: {chart.version} could not be checked in full. {explain(error)}")
+                questions = self._questions_from_route(chart, list(before.values()))
+            known = [question for question in questions if question.place.instance in before]
+            decisions = [decide(q, _facts_after(before[q.place.instance], q)) for q in known]
+            before |= {decision.move.place.instance: decision for decision in decisions}
+            yield Step(chart, decisions)
+
+    def _questions(self, chart: Chart) -> list[Question]:
+        found, values = self._release.render(chart)
+        if not found:
+            raise Unreadable(f"{chart.version} has no gate and no writer, so it cannot be checked.", "Upgrade by hand.")
+        try:
+            questions = [hook.question(values, self._release.place) for hook in found.values()]
+        except BadInput as error:
+            advice = f"If {chart.version} was made for a newer stack-preflight, use that one, or upgrade by hand."
+            raise BadInput(f"The hooks of {chart.version} could not be read: {error}\n{advice}") from None
+        return [self._with_block_list(question, chart) for question in questions]
+
+    def _questions_from_route(self, chart: Chart, earlier: list[Decision]) -> list[Question]:
+        """The customer's vars are unknown here, so only a migration that has reported counts."""
+        optional = tuple(replace(migration, enabled=False) for migration in chart.bundle.migrations)
+        bundle = replace(chart.bundle, migrations=optional).blocking(self._blocked)
+        own = [decision.move.question for decision in earlier if self._is_own(decision.move.question, chart)]
+        return [replace(question, bundle=bundle, target=chart.version) for question in own]
+
+    def _with_block_list(self, question: Question, chart: Chart) -> Question:
+        if not self._is_own(question, chart):
+            return question
+        return replace(question, bundle=question.bundle.blocking(self._blocked))
+
+    def _is_own(self, question: Question, chart: Chart) -> bool:
+        """False for the gate of a subchart, which has a version line of its own."""
+        return question.place.instance == self._release.name or question.bundle.stack == chart.bundle.stack
+
+    def _observe(self, question: Question) -> Facts:
+        self._cluster.restart_clock()
+        store = ConfigMapStore(self._cluster, question.place.namespace, question.place.instance)
+        return observe(question, store, self._cluster)
+
+
+def _facts_after(hop: Decision, question: Question) -> Facts:
+    """Supposes that the migrations which a hop starts will finish. Those that began before it stay as they are."""
+    move = hop.move
+    tasks = {name: move.receipt.task(name) for name in move.receipt.migrations}
+    for migration in (*move.bundle.migrations, *question.bundle.migrations):
+        due_before = move.origin.lowest is not None and migration.introduced_in <= move.origin.lowest
+        if not due_before and migration.introduced_in <= move.target:
+            tasks[migration.id] = Task(state="complete")
+    return Facts(Receipt(version=move.target, migrations=tasks, waivers=move.receipt.waivers), supposed=True)

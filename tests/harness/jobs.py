@@ -1,0 +1,50 @@
+"""Runs hook Jobs for an API server that has no pods: the real command, as a process of this machine."""
+
+import tempfile
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+
+@contextmanager
+def running_hooks(kube):
+    done = threading.Event()
+
+    def serve():
+        seen = set()
+        while not done.wait(0.5):
+            for job in kube.get("jobs") or []:
+                if job["metadata"]["uid"] not in seen and not job["status"].get("conditions"):
+                    seen.add(job["metadata"]["uid"])
+                    _finish(kube, job, succeeded=_run(kube, job))
+
+    with ThreadPoolExecutor() as pool:
+        server = pool.submit(serve)
+        try:
+            yield
+        finally:
+            done.set()
+            server.result()
+
+
+def _run(kube, job):
+    pod = job["spec"]["template"]
+    with tempfile.TemporaryDirectory() as folder:
+        for name, content in pod.get("metadata", {}).get("annotations", {}).items():
+            if name.startswith("upgrade-gate/"):
+                Path(folder, name.removeprefix("upgrade-gate/")).write_text(content)
+        command = pod["spec"]["containers"][0]["command"]
+        command = [word for word in command if not word.startswith(("--termination-log", "--event-for"))]
+        return kube.run(*(word.replace("/etc/upgrade-gate", folder) for word in command)).status == 0
+
+
+def _finish(kube, job, succeeded):
+    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    if succeeded:
+        status, conditions = {"succeeded": 1, "completionTime": now}, ["SuccessCriteriaMet", "Complete"]
+    else:
+        status, conditions = {"failed": 1}, ["FailureTarget", "Failed"]
+    status |= {"startTime": now, "conditions": [{"type": name, "status": "True"} for name in conditions]}
+    kube.set_status("job", job["metadata"]["name"], **status)
