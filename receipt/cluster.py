@@ -1,7 +1,6 @@
-"""The one module that talks to Kubernetes. Every failure leaves it as Unreadable or Conflict."""
+"""Requests to Kubernetes, with their retries. Every failure leaves it as Unreadable or Conflict."""
 
 import json
-import os
 import random
 import threading
 import time
@@ -11,11 +10,11 @@ from itertools import count
 from typing import Any, NamedTuple, TypeVar
 from urllib.parse import quote, urlencode
 
+from receipt.connection import Connection
 from receipt.errors import Conflict, Unreadable
 
 T = TypeVar("T")
 
-_POD_NAMESPACE = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 _REACH = "Check that the API server can be reached with these credentials, then try again."
 # A hook's account and Role are made a moment before its pod, so the first denials may be the server's stale caches.
@@ -43,6 +42,21 @@ class Resource(NamedTuple):
         return f"Bind the account to {where} with this rule:\n  {json.dumps(rule)}"
 
 
+class _Reply(NamedTuple):
+    """The outcome of one try."""
+
+    # None if no HTTP reply came. The body's message then says why.
+    status: int | None
+    body: dict[str, Any]
+    retry_after: float = 0
+    untrusted_certificate: bool = False
+
+    @property
+    def is_final(self) -> bool:
+        """Whether another try would fail in the same way."""
+        return self.untrusted_certificate or self.status in (400, 413, 422)
+
+
 class Cluster:
     """A cluster, found as kubectl finds it. Passing faults are retried until one deadline."""
 
@@ -54,6 +68,8 @@ class Cluster:
         self._broken: Unreadable | None = None
         try:
             _within(timeout, self._connect)
+        except Unreadable as error:
+            self._broken = error
         except Exception as error:  # The loader lets through whatever a malformed file causes.
             self._broken = Unreadable(
                 f"No cluster could be found: {error}",
@@ -130,44 +146,8 @@ class Cluster:
         self._request("POST", resource.path(), resource.rule(["create"]), manifest)
 
     def _connect(self) -> None:
-        import ssl
-
-        from kubernetes.client import Configuration, rest
-        from kubernetes.config import incluster_config, kube_config
-        from urllib3.util import create_urllib3_context
-
-        kubeconfig, context = self._source
-        settings: Any = Configuration()
-        paths = kubeconfig or os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")
-        if any(map(os.path.exists, paths.split(os.pathsep))):
-            merged: Any = kube_config.KubeConfigMerger(paths)  # type: ignore[no-untyped-call]
-            # kubectl takes the first file's current context, and the client the last one's.
-            current = (merged.config_files[path].get("current-context") for path in merged.paths)
-            loader: Any = kube_config.KubeConfigLoader(  # type: ignore[no-untyped-call]
-                merged.config,
-                context or next(filter(None, current), None),
-                config_base_path=None,
-                config_persister=merged.save_changes,
-            )
-            self.namespace = loader.current_context["context"].get("namespace") or "default"
-            loader.load_and_set(settings)
-        elif kubeconfig or context or "KUBERNETES_SERVICE_HOST" not in os.environ:
-            raise FileNotFoundError(f"there is no kubeconfig at {paths}.")
-        else:
-            incluster_config.load_incluster_config(settings)  # type: ignore[no-untyped-call]
-            settings.proxy = None  # A pod's proxy variables are meant for the outside world.
-            if os.path.exists(_POD_NAMESPACE):
-                with open(_POD_NAMESPACE) as file:
-                    self.namespace = file.read().strip()
-
-        tls = create_urllib3_context(cert_reqs=ssl.CERT_REQUIRED if settings.verify_ssl else ssl.CERT_NONE)
-        # From Python 3.13 on, this flag rejects the CAs of older clusters, which lack key identifiers.
-        tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
-        if not settings.ssl_ca_cert:
-            tls.load_default_certs()
-        pool: Any = rest.RESTClientObject(settings).pool_manager
-        pool.connection_pool_kw["ssl_context"] = tls
-        self._settings, self._pool = settings, pool
+        self._connection = Connection(*self._source)
+        self.namespace = self._connection.namespace
 
     def _request(
         self,
@@ -185,53 +165,40 @@ class Cluster:
         for tries in count():
             # A hung connection must leave time for more tries, and a slow server gets longer with each.
             limit = max(min(self.time_left, min(max(self.timeout / 3, 1), _SECONDS_TO_ANSWER) * (tries + 1)), 0.01)
-            status, reply, wait = self._exchange(method, path, headers, body, limit)
-            if status in (200, 201) and "metadata" in reply and reply.get("kind") != "Status":
-                return reply
+            reply = self._exchange(method, path, headers, body, limit)
+            status = reply.status
+            if status in (200, 201) and "metadata" in reply.body and reply.body.get("kind") != "Status":
+                return reply.body
             # A proxy's own 404 says nothing about the object. The server's is a Status, or its words for a path.
-            if status == 404 and reply.get("reason") == "NotFound":
+            if status == 404 and reply.body.get("reason") == "NotFound":
                 return None
-            message = str(reply.get("message") or "the reply was not the API server's")[:500]
+            message = str(reply.body.get("message") or "the reply was not the API server's")[:500]
             if status == 409 and method != "GET":
                 raise Conflict(message)
             denials += status in (401, 403)
-            if status in (400, 413, 422, 495) or denials > _DENIALS_TO_RETRY or not self.pause(tries, wait):
+            if reply.is_final or denials > _DENIALS_TO_RETRY or not self.pause(tries, reply.retry_after):
                 break
             if status == 401:
                 # The token may have been replaced before its time. If not, the next try says what is wrong.
                 with suppress(Exception):
                     _within(self.time_left, self._connect)
-        cause = f"HTTP {status}: {message}" if status not in (0, 495) else message
+        cause = message if status is None else f"HTTP {status}: {message}"
         raise Unreadable(f"{method} {path.partition('?')[0]} failed: {cause}", rule if status == 403 else _REACH)
 
-    def _exchange(
-        self, method: str, path: str, headers: dict[str, str], body: object, limit: float
-    ) -> tuple[int, dict[str, Any], float]:
-        """One try: the status (0 for no reply, 495 for a bad certificate), the JSON, and the wait that it asks for."""
-
-        def send() -> Any:
-            # Asking for the token each time picks up one that was rotated.
-            token = self._settings.get_api_key_with_prefix("BearerToken", alias="authorization")
-            return self._pool.request(
-                method,
-                self._settings.host + path,
-                body=None if body is None else json.dumps(body),
-                headers=headers | ({"Authorization": token.strip()} if token else {}),
-                timeout=limit,
-                retries=False,
-            )
-
+    def _exchange(self, method: str, path: str, headers: dict[str, str], body: object, limit: float) -> _Reply:
+        text = None if body is None else json.dumps(body)
         try:
-            response = _within(limit, send)
+            response = _within(limit, lambda: self._connection.send(method, path, headers, text, limit))
         except Exception as error:  # Sockets, TLS and credential plugins each have errors of their own.
-            return 495 if "CERTIFICATE_VERIFY_FAILED" in str(error) else 0, {"message": str(error)}, 0
+            untrusted = "CERTIFICATE_VERIFY_FAILED" in str(error)
+            return _Reply(None, {"message": str(error)}, untrusted_certificate=untrusted)
         try:
-            reply = json.loads(response.data)
+            content = json.loads(response.body)
         except ValueError:
-            unserved = response.data.strip() == b"404 page not found" and "Audit-Id" in response.headers
-            reply = {"reason": "NotFound"} if unserved else {}
+            unserved = response.body.strip() == b"404 page not found" and "Audit-Id" in response.headers
+            content = {"reason": "NotFound"} if unserved else {}
         wait = response.headers.get("Retry-After", "")
-        return response.status, reply if isinstance(reply, dict) else {}, float(wait) if wait.isdigit() else 0
+        return _Reply(response.status, content if isinstance(content, dict) else {}, int(wait) if wait.isdigit() else 0)
 
 
 def _within(seconds: float, work: Callable[[], T]) -> T:
