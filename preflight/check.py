@@ -49,7 +49,8 @@ def _decide(session: Session, args: argparse.Namespace) -> Decision:
     release = args.release or instance
     place = Place(instance, session.namespace, release, settings.values_key, flag("kubeconfig"), flag("context"))
     now = args.now or stamp.at
-    question = Question(bundle, args.to or bundle.version, now, settings, place, args.rollback, args.revision)
+    target = args.to or bundle.version
+    question = Question(bundle, target, now, settings, place, args.rollback, args.revision, args.marker, args.chart)
     if args.origin is not None:
         return decide(question, replace(suppose(args.origin, bundle), not_run=needs_cluster(bundle)))
     if session.cluster and bundle.footprint is None:

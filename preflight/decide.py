@@ -4,31 +4,30 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from preflight import live_rules, rules, waivers
-from preflight.checkpoints import Hop
+from preflight import live_rules, origin_rules, rules, waivers
 from preflight.facts import UNRECORDED, Facts, suppose
 from preflight.move import Finding, Move, Question, Rule
 from preflight.routes import way_up
+from receipt.checkpoints import Hop
 from receipt.model import Waiver
 
 Verdict = Literal["allowed", "refused", "undecided"]
 
+_ORIGIN: tuple[Rule, ...] = (origin_rules.receipt_stale, origin_rules.adoption_mismatch, origin_rules.receipt_missing)
 _UPWARD: tuple[Rule, ...] = (rules.lines_in_order, rules.stops, rules.migrations)
 _DOWNWARD: tuple[Rule, ...] = (rules.downgrade, rules.irreversible)
-_UPGRADE: tuple[Rule, ...] = (
-    rules.unreadable,
-    rules.receipt_missing,
+_LIVE: tuple[Rule, ...] = (live_rules.components, live_rules.requirements, live_rules.health, live_rules.windows)
+_UPGRADE = (
+    origin_rules.unreadable,
+    *_ORIGIN,
     *_UPWARD,
     *_DOWNWARD,
     rules.blocked,
-    live_rules.components,
-    live_rules.requirements,
-    live_rules.health,
-    live_rules.windows,
-    rules.receipt_warnings,
+    *_LIVE,
+    origin_rules.receipt_warnings,
 )
 # A refusal leaves Helm in pending-rollback, so a rollback meets only the rules that guard the data.
-_ROLLBACK: tuple[Rule, ...] = (rules.unreadable, rules.refused_revision, *_DOWNWARD)
+_ANY_ROLLBACK: tuple[Rule, ...] = (origin_rules.unreadable, rules.refused_revision)
 
 
 @dataclass(frozen=True)
@@ -62,8 +61,7 @@ def decide(question: Question, facts: Facts) -> Decision:
     move = Move(question, facts)
     findings = [finding for rule in _rules_for(move) for finding in rule(move)]
     findings, used, notes = waivers.apply(move, findings)
-    if any(finding.code == "revision-refused" and finding.severity == "refusal" for finding in findings):
-        # Nobody meant to go there, so a route to it would mislead.
+    if any(finding.voids_route and finding.severity == "refusal" for finding in findings):
         findings = [finding for finding in findings if not finding.checkpoints]
     adoption = question.settings.adoption
     if adoption and move.origin.unrecorded:
@@ -80,18 +78,23 @@ def foresee(question: Question, facts: Facts) -> Decision:
     installed, since = decision.move.origin.installed, bundle.policy.receipts_since
     if not (installed and since and installed < since) or bundle.legacy_marker:
         return decision
-    missing = rules.receipt_missing(Move(question, suppose(UNRECORDED, bundle)))
+    missing = origin_rules.receipt_missing(Move(question, suppose(UNRECORDED, bundle)))
     return replace(decision, findings=(*missing, *decision.findings))
 
 
 def _rules_for(move: Move) -> tuple[Rule, ...]:
     if not move.question.rollback:
         return _UPGRADE
-    highest = move.origin.highest
+    if move.returns_to_marker:
+        # It changes no workload's version, but a hook of the failed upgrade may have changed the data.
+        return (*_ANY_ROLLBACK, rules.irreversible)
+    goes_up = move.origin.highest is not None and move.target > move.origin.highest
+    if move.question.marker is None and not move.marker:
+        # The hooks of a chart from before markers, with nothing to show what is running.
+        upward = _UPWARD if goes_up and not _answers_a_refused_upgrade(move) else ()
+        return (*_ANY_ROLLBACK, *_DOWNWARD, *upward)
     # A rollback to above everything that may be running is an upgrade under another name.
-    if highest and move.target > highest and not _answers_a_refused_upgrade(move):
-        return _ROLLBACK + _UPWARD
-    return _ROLLBACK
+    return (*_ANY_ROLLBACK, *_ORIGIN, *_DOWNWARD, *(_UPWARD if goes_up else ()))
 
 
 def _answers_a_refused_upgrade(move: Move) -> bool:

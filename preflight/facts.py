@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from receipt.bundle import Bundle, Requirement
 from receipt.errors import Unreadable
+from receipt.marker import Marker
 from receipt.model import Receipt, Task
 from receipt.version import Version
 
@@ -26,6 +27,7 @@ class Facts:
     receipt: Receipt | Unreadable | None = None
     # An object that proves an earlier installation.
     footprint: str | Unreadable | None = None
+    # What the bundle's `legacyMarker` says. Of several versions, the lowest.
     marker: Version | Unreadable | None = None
     # These three hold no key for what was not read.
     components: Mapping[str, Running | Unreadable | None] = field(default_factory=dict)
@@ -37,6 +39,16 @@ class Facts:
     # True if these are the premises of a question, and were not read anywhere.
     supposed: bool = False
     not_run: tuple[str, ...] = ()
+    # The release's own marker, and the name under which it was sought, if it was.
+    applied: Marker | Unreadable | None = None
+    marker_sought: str | None = None
+    # False if the footprint is only volume claims, as after an uninstall.
+    has_workloads: bool = False
+    legacy_highest: Version | None = None
+
+    @property
+    def legacy_span(self) -> tuple[Version, Version] | None:
+        return (self.marker, self.legacy_highest or self.marker) if isinstance(self.marker, Version) else None
 
 
 def suppose(origin: Version | str, bundle: Bundle) -> Facts:

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from preflight.checkpoints import goes_too_far_back, route, skipped_checkpoints
 from preflight.facts import Running
 from preflight.move import Finding, Move, undecided
 from receipt.bundle import Component, strictest
+from receipt.checkpoints import goes_too_far_back, route, skipped_checkpoints
 from receipt.errors import Unreadable
 from receipt.text import format_time, one_line
 from receipt.version import Version

@@ -5,12 +5,16 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from preflight.checkpoints import Checkpoint
+from preflight.cross_check import cross_check
 from preflight.facts import Facts
 from preflight.origin import Origin, resolve
 from preflight.remedies import Place
+from receipt import ledger, passage
 from receipt.bundle import Bundle, Downgrade, strictest
+from receipt.checkpoints import Checkpoint
 from receipt.errors import Unreadable
+from receipt.history import Stamp
+from receipt.marker import Marker, is_leftover
 from receipt.model import Receipt
 from receipt.settings import Adoption, Settings
 from receipt.version import Version
@@ -35,6 +39,8 @@ class Finding(NamedTuple):
     waiver: str | None = None
     # Waiting is enough to lift it.
     clears_with_time: bool = False
+    # It puts the start or the goal of the move in doubt, so a route between them would mislead.
+    voids_route: bool = False
 
 
 def undecided(code: str, what: str, error: Unreadable, subject: str | None = None) -> Finding:
@@ -53,6 +59,10 @@ class Question:
     rollback: bool = False
     # The Helm revision that the hook was rendered for.
     revision: str | None = None
+    # The name of the release's marker. Empty if it has none, and None if no chart has said.
+    marker: str | None = None
+    # The chart's name, as its labels have it. Default: the stack's.
+    chart: str | None = None
 
     @property
     def adoption(self) -> Adoption | None:
@@ -73,12 +83,21 @@ class Move:
         self.target: Version = question.target
         self.place: Place = question.place if facts.receipt else replace(question.place, has_receipt=False)
         self.receipt: Receipt = facts.receipt if isinstance(facts.receipt, Receipt) else _NO_RECEIPT
-        self.origin: Origin = resolve(facts, question.adoption)
-        if self.origin.source == "fresh" and question.settings.adoption:
-            # An operator says that something is installed, even if the adoption is for another move.
-            self.origin = Origin("unrecorded")
+        # None if there is none, or only a leftover.
+        self.marker: Marker | None = None
+        if isinstance(facts.applied, Marker) and not is_leftover(facts.applied, self.receipt):
+            self.marker = facts.applied
+            self.receipt = ledger.declare_irreversible(self.receipt, self.marker.irreversible, self.marker.version)
+
+        self.origin: Origin = self._origin()
+        if unseen := self.origin.unseen:
+            # An older release that was applied unseen has undone migrations like any other.
+            stamp = Stamp("", question.now, "")
+            self.receipt = ledger.go_back(self.receipt, stamp, self.receipt.highest, unseen.core)
+        if self.undoes_unseen:
+            self.origin = self.origin._replace(highest=max(filter(None, [self.receipt.highest, self.origin.highest])))
         # Re-applying what is installed, or abandoning an attempt.
-        self.stays: bool = self.target in (self.origin.installed, self.origin.lowest)
+        self.stays: bool = self._stays()
         # Where checkpoints are judged from. None if there is nothing to judge.
         self.floor: Version | None = self.origin.lowest
         if self.origin.unrecorded and (since := self.bundle.policy.receipts_since):
@@ -87,9 +106,36 @@ class Move:
     @property
     def downgrade(self) -> Downgrade:
         """The strictest policy of the target and of the releases that may be running."""
-        release, attempt = self.receipt.release, self.receipt.attempt
-        installed = release.downgrade if release else None
-        return strictest(self.bundle.policy.downgrade, installed, attempt.downgrade if attempt else None)
+        marked = self.marker.downgrade if self.marker else None
+        return strictest(passage.downgrade_policy(self.receipt, self.bundle), marked)
+
+    @property
+    def returns_to_marker(self) -> bool:
+        """A rollback to what was applied last, as Helm's own is after a refusal."""
+        return self.question.rollback and self.marker is not None and self.marker.version == self.target
+
+    @property
+    def may_return_to_recorded(self) -> bool:
+        """True after an unseen move back, unless it undid a migration that the recorded release needs."""
+        unseen, recorded = self.origin.unseen, self.receipt.version
+        if not (unseen and recorded and unseen < recorded):
+            return False
+        return not any(passage.unfinished_migrations(self.receipt, self.bundle, unseen, recorded))
+
+    @property
+    def undoes_unseen(self) -> bool:
+        """True if the move leaves a release that no gate saw, without accepting that it was reached safely."""
+        origin = self.origin
+        if origin.objection:
+            return self.target == self.receipt.version and self.may_return_to_recorded
+        # An older bundle cannot know what a newer release needs.
+        return origin.unseen is not None and origin.unseen == origin.highest and self.target < origin.unseen
+
+    @property
+    def abandons_attempt(self) -> bool:
+        """Going back to what ran when the open attempt began, which need not be the recorded version."""
+        attempt = self.receipt.attempt
+        return attempt is not None and attempt.previous == self.target and not self.origin.unseen
 
     @property
     def has_run(self) -> bool:
@@ -101,6 +147,20 @@ class Move:
     def needs_health(self) -> bool:
         """A patch may be the cure, and so may finishing an attempt."""
         return self.has_run and (self.origin.highest is None or self.target.line > self.origin.highest.line)
+
+    def _origin(self) -> Origin:
+        origin = resolve(self.facts, self.question.adoption)
+        if origin.source == "fresh" and self.question.settings.adoption:
+            # An operator says that something is installed, even if the adoption is for another move.
+            return Origin("unrecorded")
+        return cross_check(origin, self.facts, self.marker, self.receipt, self.bundle)
+
+    def _stays(self) -> bool:
+        origin = self.origin
+        if origin.unseen and origin.unseen == origin.highest:
+            # That release may have run for months, so leaving it for the recorded one is no mere change of mind.
+            return self.target == origin.unseen
+        return self.target in (origin.installed, origin.lowest)
 
 
 Rule = Callable[[Move], Iterator[Finding]]

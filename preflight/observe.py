@@ -1,31 +1,27 @@
 """Reads the facts that a question needs. Nothing here judges them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import count
 from typing import TypeVar
 
-from preflight import health, workloads
+from preflight import footprint, health, legacy, workloads
 from preflight.decide import decide
 from preflight.facts import Facts
+from preflight.footprint import Found
 from preflight.move import Move, Question
-from receipt.bundle import Bundle, Footprint, LegacyMarker
-from receipt.cluster import Cluster, Resource
-from receipt.errors import Unreadable
+from receipt.bundle import Bundle, LegacyLabel
+from receipt.cluster import Cluster
+from receipt.errors import Forbidden, Unreadable
+from receipt.marker import marker_name
 from receipt.model import Receipt
-from receipt.store import ConfigMapStore, Store
+from receipt.store import ConfigMapStore, Store, load_marker
 from receipt.transitions import check_owner
 from receipt.version import Version
 
 T = TypeVar("T")
 
-_FOOTPRINT_KINDS = {
-    "Deployment": "apps/v1",
-    "StatefulSet": "apps/v1",
-    "DaemonSet": "apps/v1",
-    "PersistentVolumeClaim": "v1",
-}
 _SECONDS_TO_RECORD = 10
 _LAST_MOMENT = 2
 
@@ -38,21 +34,117 @@ def fact(read: Callable[[], T]) -> T | Unreadable:
 
 
 def observe(question: Question, store: Store, cluster: Cluster | None) -> Facts:
-    facts = _installation(question, store, cluster)
-    if cluster is None or question.rollback:
+    receipt = fact(store.load)
+    if isinstance(receipt, Receipt):
+        receipt = check_owner(receipt, question.bundle) or receipt
+    if isinstance(receipt, Unreadable):
+        return Facts(receipt)
+    if cluster is None:
+        return _without_cluster(question, store, receipt)
+
+    facts = _with_marker(question, receipt, cluster)
+    facts = _with_footprint(question, facts, cluster)
+    facts = _with_legacy_marker(question, facts, cluster)
+    if question.rollback:
         return facts
-    bundle, move = question.bundle, Move(question, facts)
-    # The bundle of one release does not say what another brings or needs.
-    if question.target != bundle.version:
-        facts = replace(
-            facts, not_run=tuple(name for name in needs_cluster(bundle) if name in ("components", "requires"))
-        )
-    else:
-        components = {c.name: fact(partial(workloads.running, cluster, c)) for c in bundle.components}
-        needs = () if move.stays else bundle.requires
-        peers = {need: fact(ConfigMapStore(cluster, need.namespace, need.instance).load) for need in needs}
-        facts = replace(facts, components=components, peers=peers)
-    return _with_health(question, facts, cluster) if bundle.health and move.needs_health else facts
+    move = Move(question, facts)
+    facts = _with_components_and_peers(move, cluster)
+    if question.bundle.health and move.needs_health:
+        facts = _with_health(question, facts, cluster)
+    return facts
+
+
+def needs_cluster(bundle: Bundle) -> tuple[str, ...]:
+    checks: dict[str, object] = {"footprint": bundle.footprint, "legacyMarker": bundle.legacy_marker}
+    checks |= {"components": bundle.components, "requires": bundle.requires, "health": bundle.health}
+    return tuple(name for name, declared in checks.items() if declared)
+
+
+def _without_cluster(question: Question, store: Store, receipt: Receipt | None) -> Facts:
+    facts = Facts(receipt, not_run=needs_cluster(question.bundle))
+    if (receipt and receipt.version) or question.adoption:
+        return facts
+    if receipt and receipt.attempt:
+        return replace(facts, footprint="what the open attempt may have left")
+    unseen = Unreadable(
+        f"{store.where} records no version, and there is no cluster in which to look for an installation.",
+        "Say what is there with --from VERSION, --from fresh or --from unrecorded, in place of --receipt.",
+    )
+    return replace(facts, footprint=unseen)
+
+
+def _with_marker(question: Question, receipt: Receipt | None, cluster: Cluster) -> Facts:
+    name = marker_name(receipt, question.place.instance) if question.marker is None else question.marker
+    if not name:
+        return Facts(receipt)
+    marker = fact(partial(load_marker, cluster, question.place.namespace, name))
+    if _was_never_granted(question, marker):
+        return Facts(receipt, not_run=("marker",))
+    return Facts(receipt, applied=marker, marker_sought=name)
+
+
+def _was_never_granted(question: Question, outcome: object) -> bool:
+    """A chart from before markers may run this image, with the rights that it knew of."""
+    return question.marker is None and isinstance(outcome, Forbidden)
+
+
+def _with_footprint(question: Question, facts: Facts, cluster: Cluster) -> Facts:
+    if question.rollback:
+        return replace(facts, footprint="the release that is being rolled back", has_workloads=True)
+    places = question.bundle.footprint or ()
+    found = fact(partial(footprint.first_match, cluster, places))
+    is_workload = isinstance(found, Found) and found.is_workload
+    if facts.applied is None and not is_workload and not isinstance(found, Unreadable):
+        own = fact(lambda: next(_own_workloads(question, facts, cluster), None))
+        if own and not _was_never_granted(question, own):
+            found, is_workload = own, isinstance(own, Found)
+    return replace(
+        facts,
+        footprint=str(found) if isinstance(found, Found) else found,
+        has_workloads=is_workload,
+        looked_for=tuple(f"{place.selector} in the namespace {place.namespace}" for place in places),
+    )
+
+
+def _own_workloads(question: Question, facts: Facts, cluster: Cluster) -> Iterator[Found]:
+    """A subchart shares its release with other charts, and a stack's gate has a release of its own."""
+    if facts.marker_sought and not question.settings.in_subchart:
+        yield from footprint.workloads_of_release(cluster, question.place.namespace, question.place.release)
+
+
+def _with_legacy_marker(question: Question, facts: Facts, cluster: Cluster) -> Facts:
+    source = question.bundle.legacy_marker
+    if source is None or facts.applied is not None:
+        return facts
+    move = Move(question, facts)
+    if move.receipt.version and not move.origin.unmarked:
+        return facts
+
+    def read() -> list[Version]:
+        if not isinstance(source, LegacyLabel):
+            return legacy.from_object(cluster, source)
+        if not facts.has_workloads:
+            return []
+        found = list(footprint.workloads(cluster, question.bundle.footprint or ()))
+        chart = question.chart or question.bundle.stack
+        return legacy.from_labels(found or _own_workloads(question, facts, cluster), source.label, chart)
+
+    versions = fact(read)
+    if isinstance(versions, Unreadable):
+        return replace(facts, marker=versions)
+    return replace(facts, marker=min(versions, default=None), legacy_highest=max(versions, default=None))
+
+
+def _with_components_and_peers(move: Move, cluster: Cluster) -> Facts:
+    bundle, facts = move.bundle, move.facts
+    if move.target != bundle.version:
+        # The bundle of one release does not say what another brings or needs.
+        skipped = [name for name in needs_cluster(bundle) if name in ("components", "requires")]
+        return replace(facts, not_run=(*facts.not_run, *skipped))
+    components = {c.name: fact(partial(workloads.running, cluster, c)) for c in bundle.components}
+    needs = () if move.stays else bundle.requires
+    peers = {need: fact(ConfigMapStore(cluster, need.namespace, need.instance).load) for need in needs}
+    return replace(facts, components=components, peers=peers)
 
 
 def _with_health(question: Question, facts: Facts, cluster: Cluster) -> Facts:
@@ -62,75 +154,8 @@ def _with_health(question: Question, facts: Facts, cluster: Cluster) -> Facts:
             outcomes = {c.name: fact(partial(health.failure, cluster, c)) for c in question.bundle.health}
             # A round that the deadline cut short says less than the one before it.
             cut = cluster.time_left < _LAST_MOMENT and any(isinstance(o, Unreadable) for o in outcomes.values())
-            facts = facts if cut and rounds else replace(facts, health=outcomes)
+            if rounds == 0 or not cut:
+                facts = replace(facts, health=outcomes)
             if decide(question, facts).blocking != {"health-failed"} or not cluster.pause(rounds, at_least=1):
                 break
     return facts
-
-
-def _installation(question: Question, store: Store, cluster: Cluster | None) -> Facts:
-    bundle = question.bundle
-    receipt = fact(store.load)
-    if isinstance(receipt, Receipt):
-        receipt = check_owner(receipt, bundle) or receipt
-    facts = Facts(receipt)
-    if isinstance(receipt, Unreadable):
-        return facts
-    recorded = bool(receipt and receipt.version)
-    if cluster is None:
-        if not (recorded or question.adoption):
-            facts = replace(facts, footprint=_unseen(store, receipt))
-        return replace(facts, not_run=needs_cluster(bundle))
-
-    if (marker := bundle.legacy_marker) and not recorded:
-        facts = replace(facts, marker=fact(lambda: _marker(cluster, marker)))
-    if question.rollback:
-        return replace(facts, footprint="the release that is being rolled back")
-    places = bundle.footprint or ()
-    looked_for = tuple(f"{place.selector} in the namespace {place.namespace}" for place in places)
-    return replace(facts, footprint=_footprint(cluster, places), looked_for=looked_for)
-
-
-def needs_cluster(bundle: Bundle) -> tuple[str, ...]:
-    checks: dict[str, object] = {"footprint": bundle.footprint, "legacyMarker": bundle.legacy_marker}
-    checks |= {"components": bundle.components, "requires": bundle.requires, "health": bundle.health}
-    return tuple(name for name, declared in checks.items() if declared)
-
-
-def _unseen(store: Store, receipt: Receipt | None) -> str | Unreadable:
-    """The footprint, for a receipt file that records no version."""
-    if receipt and receipt.attempt:
-        return "what the open attempt may have left"
-    return Unreadable(
-        f"{store.where} records no version, and there is no cluster in which to look for an installation.",
-        "Say what is there with --from VERSION, --from fresh or --from unrecorded, in place of --receipt.",
-    )
-
-
-def _footprint(cluster: Cluster, places: tuple[Footprint, ...]) -> str | Unreadable | None:
-    """One object is proof. Absence takes every read."""
-    errors = []
-    for place in places:
-        for kind, api_version in _FOOTPRINT_KINDS.items():
-            resource = Resource(api_version, f"{kind.lower()}s", place.namespace)
-            try:
-                for item in cluster.objects(resource, selector=place.selector, metadata_only=True, page=1):
-                    return f"{kind} {place.namespace}/{item['metadata']['name']}"
-            except Unreadable as error:
-                errors.append(error)
-    if not errors:
-        return None
-    return Unreadable(str(errors[0]), "\n".join(dict.fromkeys(error.remedy for error in errors)))
-
-
-def _marker(cluster: Cluster, marker: LegacyMarker) -> Version | None:
-    found = cluster.get(Resource("v1", "configmaps", marker.namespace), marker.config_map) or {}
-    if (text := (found.get("data") or {}).get(marker.key)) is None:
-        return None
-    try:
-        return Version.parse(text)
-    except ValueError as error:
-        raise Unreadable(
-            f"The key {marker.key} of ConfigMap {marker.namespace}/{marker.config_map}: {error}",
-            "Set that key to the installed version, or adopt the installed version with upgradeGate.adopt.",
-        ) from None

@@ -1,4 +1,4 @@
-"""Where a move starts. The receipt, an attempt, an adoption and a legacy marker resolve to one answer here."""
+"""Where a move starts. All that says what is installed resolves to one answer here, before any rule runs."""
 
 from typing import Literal, NamedTuple
 
@@ -17,6 +17,12 @@ class Origin(NamedTuple):
     # The span of versions that may be running. An end is None where nothing says what it is.
     lowest: Version | None = None
     highest: Version | None = None
+    # `cross_check` fills in the rest. The version that was applied with no gate and no writer, if one was.
+    unseen: Version | None = None
+    # What was wrong with that move, such as "skips major 2".
+    objection: str | None = None
+    # A release from before receipts was applied, and nothing says which.
+    unmarked: bool = False
 
     @property
     def unrecorded(self) -> bool:
@@ -33,23 +39,38 @@ def resolve(facts: Facts, adoption: Adoption | None) -> Origin:
         return _around("given" if facts.supposed else "receipt", facts.receipt.version, attempt)
     if adoption:
         return _around("adoption", adoption.version, attempt)
+    if isinstance(facts.applied, Unreadable):
+        return Origin("unknown")
+    if facts.applied:
+        # A release that has a marker has a writer, so it either lost its receipt or never passed a gate.
+        return _attempted(attempt) if attempt else Origin("unrecorded")
     if isinstance(facts.marker, Unreadable):
         return Origin("unknown")
+    legacy = facts.legacy_span
     if attempt and not attempt.fresh:
-        # The attempt may have rewritten the legacy marker, so what it saw before counts.
-        return Origin("attempt", None, attempt.lowest, max(attempt.highest, facts.marker or attempt.highest))
-    if facts.marker:
-        return _around("legacy-marker", facts.marker, attempt)
+        # The attempt may have rewritten the legacy marker, so what it saw before counts too.
+        return _widened(_attempted(attempt), legacy)
+    if legacy:
+        return _widened(_around("legacy-marker", legacy[0], attempt), legacy)
     if isinstance(facts.footprint, Unreadable):
         return Origin("unknown")
     if facts.footprint is None:
         return Origin("fresh")
-    if attempt:
-        return Origin("attempt", None, attempt.lowest, attempt.highest)
-    return Origin("unrecorded")
+    return _attempted(attempt) if attempt else Origin("unrecorded")
 
 
 def _around(source: Source, installed: Version, attempt: Attempt | None) -> Origin:
     if not attempt:
         return Origin(source, installed, installed, installed)
     return Origin(source, installed, min(installed, attempt.lowest or installed), max(installed, attempt.highest))
+
+
+def _attempted(attempt: Attempt) -> Origin:
+    return Origin("attempt", None, attempt.lowest, attempt.highest)
+
+
+def _widened(origin: Origin, span: tuple[Version, Version] | None) -> Origin:
+    if not span:
+        return origin
+    low, high = span
+    return origin._replace(lowest=origin.lowest and min(origin.lowest, low), highest=max(origin.highest or high, high))

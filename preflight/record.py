@@ -7,13 +7,14 @@ from preflight.decide import Decision, decide
 from preflight.facts import Facts
 from preflight.move import Question, undecided
 from preflight.report import headline
-from receipt import transitions
+from receipt import ledger, transitions
 from receipt.cluster import Cluster, Resource
 from receipt.errors import GateError, Unreadable
 from receipt.model import Receipt
 from receipt.store import Store, once
 from receipt.text import format_time
 from receipt.transitions import Stamp
+from receipt.version import Version
 
 # What Kubernetes keeps of each.
 _TERMINATION_LOG_BYTES = 4096
@@ -22,25 +23,73 @@ _EVENT_BYTES = 1024
 
 def recorded(receipt: Receipt, stamp: Stamp, decision: Decision) -> Receipt:
     """The receipt with a decision in it."""
-    question, origin = decision.move.question, decision.move.origin
+    move = decision.move
+    question, origin = move.question, move.origin
     if decision.verdict != "allowed":
         # A rollback's hook carries the number of the old revision, which may well have run.
         revision = None if question.rollback else question.revision
-        return transitions.refuse(
-            receipt, stamp, question.target, headline(decision), revision, rollback=question.rollback
-        )
-    if question.adoption and origin.source == "adoption":
-        receipt = transitions.adopt(receipt, stamp, question.adoption.version, question.adoption.reason)
+        summary = headline(decision)
+        return transitions.refuse(receipt, stamp, question.target, summary, revision, rollback=question.rollback)
+    if move.returns_to_marker:
+        # With no attempt, the writer records this version only if that is safe.
+        return transitions.use_waivers(receipt, stamp, question.target, decision.waivers)
+    if origin.unseen and move.undoes_unseen:
+        return _begin_undoing(origin.unseen, receipt, stamp, decision)
+    receipt = _with_origin(receipt, stamp, decision)
+    previous = move.marker.version if move.marker else None
+    return _begin(receipt, stamp, decision, origin.unseen or origin.lowest, origin.highest, previous)
+
+
+def _begin_undoing(unseen: Version, receipt: Receipt, stamp: Stamp, decision: Decision) -> Receipt:
+    """The unseen release stays outside the attempt, so that a later gate judges it again if this move fails."""
+    move = decision.move
+    declares = move.bundle.migration_ids
+    new = ledger.go_back(receipt, stamp, move.origin.highest, min(unseen, move.target), declares)
+    new = ledger.go_up(new, move.target, declares, after_tasks=False)
+    return _begin(new, stamp, decision, receipt.lowest, receipt.highest, previous=None)
+
+
+def _begin(
+    receipt: Receipt,
+    stamp: Stamp,
+    decision: Decision,
+    lowest: Version | None,
+    highest: Version | None,
+    previous: Version | None,
+) -> Receipt:
+    move = decision.move
+    fresh = move.origin.source == "fresh"
+    starts_marked = fresh or move.marker is not None or move.origin.unmarked
     return transitions.begin(
         receipt,
         stamp,
-        question.bundle,
-        lowest=origin.lowest,
-        highest=origin.highest,
-        fresh=origin.source == "fresh",
+        move.bundle,
+        lowest=lowest,
+        highest=highest,
+        fresh=fresh,
         waivers=decision.waivers,
-        revision=question.revision,
+        revision=move.question.revision,
+        previous=previous,
+        marked=starts_marked and bool(move.question.marker),
+        downgrade=move.downgrade,
     )
+
+
+def _with_origin(receipt: Receipt, stamp: Stamp, decision: Decision) -> Receipt:
+    """The receipt with what the gate has learnt elsewhere of the start of the move."""
+    move = decision.move
+    adoption, origin = move.question.adoption, move.origin
+    if move.marker:
+        receipt = ledger.declare_irreversible(receipt, move.marker.irreversible, move.marker.version)
+    if adoption and origin.source == "adoption":
+        return transitions.adopt(receipt, stamp, adoption.version, adoption.reason)
+    if origin.unseen:
+        return transitions.notice(receipt, stamp, origin.unseen, decision.waivers)
+    if origin.source == "unrecorded":
+        return replace(receipt, attempt=None)
+    if origin.unmarked and not decision.waivers:
+        return ledger.run_again(receipt, stamp, move.bundle)
+    return receipt
 
 
 def decide_and_record(question: Question, facts: Facts, store: Store, stamp: Stamp) -> Decision:

@@ -56,8 +56,12 @@ class Place:
         waiver = Waiver(code=code, subject=subject, to=target, reason=YOUR_REASON)
         return self.patch(f"waiver.{waiver_key(waiver)}", plain(waiver))
 
-    def adopt(self, target: Version) -> str:
-        values = {"version": "INSTALLED_VERSION", "to": str(target), "reason": YOUR_REASON}
+    def waive_all(self, codes: list[str], target: Version) -> str:
+        waivers = [Waiver(code=code, to=target, reason=YOUR_REASON) for code in codes]
+        return self._patch({f"waiver.{waiver_key(waiver)}": plain(waiver) for waiver in waivers})
+
+    def adopt(self, target: Version, installed: Version | None = None) -> str:
+        values = {"version": str(installed or "INSTALLED_VERSION"), "to": str(target), "reason": YOUR_REASON}
         return command("--set", ",".join(f"{self.values_key}.adopt.{key}={value}" for key, value in values.items()))
 
     def leave_pending_rollback(self, version: Version | None) -> str:

@@ -3,9 +3,9 @@
 import os
 from typing import Any, TextIO
 
-from preflight.checkpoints import Hop
 from preflight.decide import Decision
 from preflight.move import Finding
+from receipt.checkpoints import Hop
 from receipt.codec import plain
 from receipt.text import printable
 

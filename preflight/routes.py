@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from preflight.checkpoints import Checkpoint, Hop, route
 from preflight.move import Finding, Move
+from receipt.checkpoints import Checkpoint, Hop, route
 from receipt.version import Version
 
 
@@ -23,11 +23,15 @@ def way_up(move: Move, refusals: list[Finding]) -> Iterator[Hop]:
 
 def _after_the_open_move(move: Move, skipped: list[Checkpoint]) -> Iterator[Hop]:
     attempt, policy = move.receipt.attempt, move.bundle.policy
-    if not attempt or attempt.to == move.target:
+    unrecorded = move.origin.unseen or (attempt.to if attempt else None)
+    if unrecorded == move.target:
+        # That very move is refused now, so it must be abandoned.
+        unrecorded = move.origin.lowest
+    if not unrecorded or unrecorded == move.target:
         return
-    yield Hop.exactly(attempt.to, "finishes the move that is open")
-    ahead = [point for point in skipped if attempt.to < point.at_least]
-    yield from route(policy, attempt.to, ahead, policy.blocked)
+    yield Hop.exactly(unrecorded, "ends the move that is open")
+    ahead = [point for point in skipped if unrecorded < point.at_least]
+    yield from route(policy, unrecorded, ahead, policy.blocked)
 
 
 def _not_below(point: Checkpoint, version: Version) -> Checkpoint:

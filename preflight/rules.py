@@ -1,55 +1,31 @@
-"""The rules on the stack's version, its migrations and its receipt. Each is a function from a move to findings."""
+"""The rules on the stack's version and its migrations. Each is a function from a move to findings."""
 
 from collections.abc import Iterator
 from functools import lru_cache
 
-from preflight.checkpoints import Checkpoint, Hop, goes_too_far_back, line_of, skipped_lines, skipped_stops
 from preflight.move import Finding, Move, undecided
+from preflight.origin_rules import receipt_missing, receipt_warnings, unreadable
+from receipt import passage
 from receipt.bundle import Migration, Policy
-from receipt.errors import Damaged, Unreadable
-from receipt.ledger import has_migration
+from receipt.checkpoints import Checkpoint, goes_too_far_back, skipped_lines, skipped_stops
+from receipt.errors import Unreadable
 from receipt.model import Task
-from receipt.text import ago, format_time, one_line
-from receipt.version import Version
+from receipt.text import format_time, one_line
+
+__all__ = [
+    "blocked",
+    "downgrade",
+    "irreversible",
+    "lines_in_order",
+    "migrations",
+    "receipt_missing",
+    "receipt_warnings",
+    "refused_revision",
+    "stops",
+    "unreadable",
+]
 
 _FOLLOW_ROUTE = "Install each release of the route in turn."
-
-
-def unreadable(move: Move) -> Iterator[Finding]:
-    facts = move.facts
-    if isinstance(facts.receipt, Unreadable):
-        finding = undecided("receipt-unreadable", "the receipt is unreadable", facts.receipt)
-        edit = move.place.kubectl("edit") if isinstance(facts.receipt, Damaged) else ""
-        yield finding._replace(remedy=finding.remedy + edit)
-    if isinstance(facts.marker, Unreadable) and move.origin.installed is None:
-        yield undecided("receipt-unreadable", "the legacy marker is unreadable", facts.marker, "legacyMarker")
-    if isinstance(facts.footprint, Unreadable):
-        yield undecided("footprint-unreadable", "the footprint is unreadable", facts.footprint)
-
-
-def receipt_missing(move: Move) -> Iterator[Finding]:
-    if not move.origin.unrecorded:
-        return
-    found = move.facts.footprint if isinstance(move.facts.footprint, str) else "an existing installation"
-    message = f"Found {found}, and no receipt that says which version it is."
-    # After a refusal `helm list` shows the refused version, so it must never be the advice.
-    adopt = (
-        "find the version of the revision whose status is `deployed`:"
-        + move.place.helm("history", move.place.release)
-        + f"\nThen add this to the upgrade:{move.place.adopt(move.target)}"
-    )
-    summary = "finds no receipt"
-    if not (move.floor and (since := move.bundle.policy.receipts_since)):
-        step = "adopt the installed version"
-        yield Finding("receipt-missing", "refusal", message, f"To adopt it, {adopt}", summary=summary, step=step)
-        return
-    point = line_of(move.bundle.policy, since, "writes the first receipt")
-    if point.skipped_by(move.floor, move.target):
-        remedy = (
-            f"If this installation is older than {since}, install the latest {Hop(*point[:2]).name} first: "
-            f"it writes the receipt.\nIf it is {since} or newer, the receipt was lost. Do not go back: {adopt}"
-        )
-        yield Finding("receipt-missing", "refusal", message, remedy, summary=summary, checkpoints=(point,))
 
 
 def lines_in_order(move: Move) -> Iterator[Finding]:
@@ -73,22 +49,18 @@ def stops(move: Move) -> Iterator[Finding]:
 
 def migrations(move: Move) -> Iterator[Finding]:
     """Migrations that the move would skip or cut short, then warnings of other work that needs a look."""
-    target, floor, judged = move.target.core, move.floor, set()
-    for migration in move.bundle.migrations:
-        if not (floor and floor.core < migration.required_before <= target):
-            continue
+    floor, judged = move.floor, set()
+    for migration in passage.unfinished_migrations(move.receipt, move.bundle, floor or move.target, move.target):
         name = migration.id
-        task = move.receipt.task(name)
-        if task.state == "complete" or not (migration.enabled or move.receipt.has_started(name)):
-            continue
         judged.add(name)
-        if floor < migration.introduced_in:
+        # A prerelease has run the migration if there is a report.
+        if floor and (floor.core if move.receipt.has_report(name) else floor) < migration.introduced_in:
             yield _skipped(migration)
         elif problem := move.receipt.report_problem(name):
             error = Unreadable(problem, f"Run its task again. If the work is done, say so:{move.place.confirm(name)}")
             yield undecided("migration-incomplete", f"the report of {name} is unreadable", error, name)
         else:
-            yield _incomplete(move, migration, task)
+            yield _incomplete(move, migration, move.receipt.task(name))
     if not move.facts.supposed:
         yield from _other_work(move, sorted(move.receipt.reported - judged))
 
@@ -121,23 +93,31 @@ def _skipped(migration: Migration) -> Finding:
 
 def _incomplete(move: Move, migration: Migration, task: Task) -> Finding:
     name, place = migration.id, move.place
+    again = f"apply {_release_that_runs(move, migration)} again"
     alive = task.state == "running" and not task.overdue(move.question.now)
     if alive:
         step = f"wait for {name}"
         remedy = f"Wait until {name} is complete. This shows its state:" + place.kubectl(
             "get", "-o", "jsonpath={.data.migration\\." + name.replace(".", "\\.") + "}"
         )
-        remedy += "\nIf its Job is gone or has failed, delete the Job and apply the installed version again."
+        remedy += f"\nIf its Job is gone or has failed, delete the Job and {again}."
     else:
         step = f"get {name} to finish"
         namespace, _, job = one_line(task.job or "").partition("/")
-        remedy = "Look at the log of its task. To run it again, delete its Job and apply the installed version again."
+        remedy = f"Look at the log of its task. To run it again, delete its Job and {again}."
         remedy += place.kubectl_in(namespace, "delete", "job", job, "--ignore-not-found") if job else ""
         if task.state != "failed":
             remedy += f"\nIf you are sure that the work is done, confirm it by hand:{place.confirm(name)}"
     message = f"{_status(move, name, task)} It must finish before {migration.required_before}.{_about(migration)}"
     summary = f"needs the migration {name}"
     return Finding("migration-incomplete", "refusal", message, remedy, name, summary, step, clears_with_time=alive)
+
+
+def _release_that_runs(move: Move, migration: Migration) -> str:
+    lowest, highest = move.origin.lowest, move.origin.highest
+    if lowest == highest == move.receipt.version:
+        return "the installed version"
+    return str(highest if highest and highest.core < migration.required_before else lowest)
 
 
 def _about(migration: Migration) -> str:
@@ -155,34 +135,26 @@ def _status(move: Move, name: str, task: Task) -> str:
 def irreversible(move: Move) -> Iterator[Finding]:
     if move.origin.source == "fresh":
         return
-    since = {name: entry.introduced_in for name, entry in move.receipt.declared.items() if entry.irreversible}
-    since |= {m.id: m.introduced_in for m in move.bundle.migrations if m.irreversible}
-    for name, version in since.items():
-        if not has_migration(move.target, move.bundle.migration_ids, name, version) and _changed(move, name, version):
-            yield Finding(
-                "migration-irreversible",
-                "refusal",
-                f"{name} has changed the data, and releases below {version} cannot use it.",
-                f"Install {version} or later.\nIf you have restored the data from before {name}, waive this:"
-                + move.place.waive("migration-irreversible", move.target, name),
-                name,
-                f"goes back across the irreversible migration {name}",
-                f"choose {version} or later",
-            )
-
-
-def _changed(move: Move, migration: str, introduced_in: Version) -> bool:
-    """Whether the data has the form that an irreversible migration brings."""
-    declared, highest = move.receipt.declared.get(migration), move.origin.highest
-    # An older gate that waives the finding leaves `new_form` set, so the flag counts only above its migration.
-    written_so = declared and declared.new_form and highest and highest.core >= introduced_in
-    return bool(written_so) or move.receipt.has_started(migration)
+    for name, version in passage.reversed_migrations(move.receipt, move.bundle, move.origin.highest, move.target):
+        yield Finding(
+            "migration-irreversible",
+            "refusal",
+            f"{name} has changed the data, and releases below {version} cannot use it.",
+            f"Install {version} or later.\nIf you have restored the data from before {name}, waive this:"
+            + move.place.waive("migration-irreversible", move.target, name),
+            name,
+            f"goes back across the irreversible migration {name}",
+            f"choose {version} or later",
+        )
 
 
 def downgrade(move: Move) -> Iterator[Finding]:
     highest = move.origin.highest
+    if not highest or move.stays or move.abandons_attempt:
+        return
     # An attempt that began on an unknown version can be rolled back to whichever that was.
-    if not highest or move.stays or (move.question.rollback and move.origin.unrecorded):
+    attempt = move.receipt.attempt
+    if move.question.rollback and move.origin.unrecorded and attempt and attempt.highest == highest:
         return
     if move.target < highest and goes_too_far_back(Policy(downgrade=move.downgrade), highest, move.target):
         limit = {"within-major": "within a major", "within-minor": "within a minor"}.get(move.downgrade)
@@ -217,29 +189,5 @@ def refused_revision(move: Move) -> Iterator[Finding]:
             "Name the revision that you want. After a refusal there is nothing to roll back.",
             summary=f"would deploy the refused revision {revision}",
             step="name another revision",
-        )
-
-
-def receipt_warnings(move: Move) -> Iterator[Finding]:
-    receipt, bundle = move.receipt, move.bundle
-    if receipt.version == move.target == bundle.version and receipt.digest not in (None, bundle.digest):
-        message = (
-            f"{move.target} was applied with another bundle: {one_line(receipt.digest or '')}, now {bundle.digest}."
-        )
-        yield Finding("digest-changed", "warning", message, "Check that the chart comes from its vendor.")
-    if (attempt := receipt.attempt) and move.origin.source != "fresh":
-        begun = f", begun {ago(attempt.started_at, move.question.now)}," if attempt.started_at else ""
-        yield Finding(
-            "attempt-unfinished",
-            "warning",
-            f"The move to {attempt.to}{begun} was never recorded as applied. "
-            f"Anything from {attempt.lowest or 'an unknown version'} to {attempt.highest} may be running.",
-            "" if move.target == attempt.to else f"To finish that move, apply {attempt.to} again.",
-        )
-    if receipt.version and move.facts.looked_for and move.facts.footprint is None:
-        yield Finding(
-            "receipt-orphaned",
-            "warning",
-            f"The receipt says {receipt.version}, but nothing is installed. The data may live on, so it still counts.",
-            f"If the data is gone too, and you want to start over, delete the receipt:{move.place.kubectl('delete')}",
+            voids_route=True,
         )

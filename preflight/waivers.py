@@ -9,8 +9,8 @@ from receipt.text import one_line
 def apply(move: Move, findings: list[Finding]) -> tuple[list[Finding], list[Waiver], list[str]]:
     """The findings with the waived ones marked, the waivers that were used, and a note on each that was not."""
     receipt = move.receipt
-    in_values = [waiver for waiver in move.question.settings.waivers if waiver.to == move.target]
-    in_receipt = [waiver for waiver in receipt.waivers.values() if waiver.to == move.target]
+    in_values = [waiver for waiver in move.question.settings.waivers if _is_for(waiver, move)]
+    in_receipt = [waiver for waiver in receipt.waivers.values() if _is_for(waiver, move)]
     retried = [waiver for waiver in receipt.attempt.waivers if waiver.to == move.target] if receipt.attempt else []
     # Helm replays values, so a waiver there outlives its move.
     spent = [waiver for waiver in in_values if waiver.fingerprint in receipt.spent_waivers]
@@ -34,6 +34,11 @@ def apply(move: Move, findings: list[Finding]) -> tuple[list[Finding], list[Waiv
         if key.startswith("waiver."):
             notes.append(f"A waiver in the receipt lifts nothing. {problem}")
     return marked, list(used.values()), notes
+
+
+def _is_for(waiver: Waiver, move: Move) -> bool:
+    """A waiver of receipt-stale may name the move that nobody saw, and then holds whichever move comes next."""
+    return waiver.to == move.target or (waiver.code == "receipt-stale" and waiver.to == move.origin.unseen)
 
 
 def _key(entry: Waiver | Finding) -> tuple[str, str | None]:

@@ -66,6 +66,23 @@ class LegacyMarker:
 
 
 @dataclass(frozen=True)
+class LegacyLabel:
+    """A label of the footprint's workloads."""
+
+    label: str
+
+
+@dataclass(frozen=True)
+class LegacyField:
+    api_version: str
+    resource: str
+    # None for a resource that has no namespace.
+    namespace: str | None
+    object_name: str
+    field: str
+
+
+@dataclass(frozen=True)
 class Workload:
     kind: str
     namespace: str
@@ -128,7 +145,7 @@ class Bundle:
     migrations: tuple[Migration, ...] = ()
     # None if the bundle declares none; empty if none applies to this customer.
     footprint: tuple[Footprint, ...] | None = None
-    legacy_marker: LegacyMarker | None = None
+    legacy_marker: LegacyMarker | LegacyLabel | LegacyField | None = None
     components: tuple[Component, ...] = ()
     requires: tuple[Requirement, ...] = ()
     health: tuple[Health, ...] = ()

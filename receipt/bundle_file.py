@@ -12,6 +12,8 @@ from receipt.bundle import (
     Component,
     Footprint,
     Health,
+    LegacyField,
+    LegacyLabel,
     LegacyMarker,
     Migration,
     Policy,
@@ -72,7 +74,6 @@ def parse_bundle(
     root = _Entry(document, (), raw, {**defaults, **(variables or {}), **built_in})
 
     version = _own_version(root, stack_version)
-    marker = root.child("legacyMarker")
     return Bundle(
         stack=raw["stack"],
         version=version,
@@ -82,9 +83,7 @@ def parse_bundle(
         footprint=tuple(Footprint(e.namespace(), e.text("selector")) for e in root.entries("footprint") if e.applies)
         if "footprint" in raw
         else None,
-        legacy_marker=LegacyMarker(marker.namespace(), marker.name("configMap"), marker.text("key"))
-        if marker.raw
-        else None,
+        legacy_marker=_legacy_marker(root.child("legacyMarker")),
         components=tuple(
             _component(entry, version, defaults) for entry in root.entries("components", unique="name") if entry.applies
         ),
@@ -186,6 +185,23 @@ class _Entry:
         given = _filled(self.raw.get("namespace", ""), self.variables) or self.variables["namespace"]
         return parse_field(self.document, (*self.path, "namespace"), check_namespace, str(given))
 
+    def scope(self) -> str | None:
+        """The namespace, or None for a resource that has none."""
+        if not self.raw.get("clusterScoped"):
+            return self.namespace()
+        if "namespace" in self.raw:
+            raise self.error("namespace", "has no meaning beside clusterScoped. Keep one.")
+        return None
+
+    def has_just(self, required: list[str], *optional: str) -> None:
+        """For a mapping that has several forms, which the schema does not tell apart."""
+        for key in self.raw:
+            if key not in (*required, *optional):
+                raise self.error(key, f"has no meaning beside {required[0]}. Keep one.")
+        for key in required:
+            if key not in self.raw:
+                raise self.error(key, f"is missing. Add it: this form needs {', '.join(required)}.")
+
     def version(self, key: str) -> Version:
         return parse_field(self.document, (*self.path, key), Version.parse, self.raw[key])
 
@@ -212,6 +228,20 @@ def _policy(entry: _Entry) -> Policy:
         blocked=tuple(Blocked(bad.version("version"), bad.prose("reason")) for bad in entry.entries("blocked")),
         receipts_since=entry.version("receiptsSince") if "receiptsSince" in entry.raw else None,
     )
+
+
+def _legacy_marker(entry: _Entry) -> LegacyMarker | LegacyLabel | LegacyField | None:
+    raw = entry.raw
+    if not raw:
+        return None
+    if "label" in raw:
+        entry.has_just(["label"])
+        return LegacyLabel(raw["label"])
+    if raw.keys() & {"configMap", "key"} or raw.keys() == {"namespace"}:
+        entry.has_just(["configMap", "key"], "namespace")
+        return LegacyMarker(entry.namespace(), entry.name("configMap"), entry.text("key"))
+    entry.has_just(["apiVersion", "resource", "objectName", "field"], "namespace", "clusterScoped")
+    return LegacyField(raw["apiVersion"], raw["resource"], entry.scope(), entry.name("objectName"), raw["field"])
 
 
 def _migration(entry: _Entry) -> Migration:
@@ -247,14 +277,12 @@ def _health(entry: _Entry) -> Health:
     raw = entry.raw
     if "objectName" in raw and "selector" in raw:
         raise entry.error("selector", "and objectName both choose the objects. Keep one.")
-    if raw.get("clusterScoped") and "namespace" in raw:
-        raise entry.error("namespace", "has no meaning beside clusterScoped. Keep one.")
     selector = entry.text("selector") if "selector" in raw else ""
     return Health(
         raw["name"],
         raw["apiVersion"],
         raw["resource"],
-        None if raw.get("clusterScoped") else entry.namespace(),
+        entry.scope(),
         "" if selector else entry.name("objectName" if "objectName" in raw else "name"),
         selector,
         raw.get("expression"),

@@ -8,7 +8,7 @@ from typing import Any
 
 from receipt import program, show, tasks, transitions
 from receipt.codes import waiver_problem
-from receipt.errors import BadInput
+from receipt.errors import BadInput, Refused, Unreadable
 from receipt.model import Receipt, Waiver
 from receipt.names import check_id
 from receipt.program import DURATION, VERSION, Session, argument
@@ -51,6 +51,10 @@ def _parser(task_command: list[str]) -> argparse.ArgumentParser:
     sub = command(commands, "write", _write, "record that a bundle's version was applied")
     program.add_bundle_flags(sub)
     sub.add_argument("--best-effort", action="store_true", help="on failure, warn and exit 0")
+    gated = bool(program.from_chart("GATED"))
+    sub.add_argument(
+        "--gated", action="store_true", default=gated, help="record no unsafe move that a gate has not allowed"
+    )
 
     sub = command(commands, "show", show.show, "print a receipt")
     sub.add_argument("-A", "--all-namespaces", action="store_true", help="a line for every receipt in the cluster")
@@ -58,7 +62,7 @@ def _parser(task_command: list[str]) -> argparse.ArgumentParser:
     sub = command(commands, "adopt", _adopt, "state the installed version of a cluster that has no receipt")
     sub.add_argument("version", type=VERSION, metavar="VERSION")
     sub.add_argument("--reason", type=reason, required=True)
-    sub.add_argument("--replace", action="store_true", help="overrule the version that the receipt records")
+    sub.add_argument("--replace", action="store_true", help="overrule the receipt and the marker")
 
     sub = command(commands, "waive", _waive, "lift one finding for one target version")
     sub.add_argument("code", metavar="CODE")
@@ -101,12 +105,13 @@ def _write(args: argparse.Namespace) -> int:
     try:
         session = Session(args)
         bundle = session.read_bundle()
-        receipt = _change(session, transitions.write, bundle)
+        receipt = _change(session, transitions.write, bundle, marker=args.marker, gated=args.gated)
     except Exception as error:
         if not args.best_effort:
             raise
         program.warn(f"WARNING: the receipt was not written. {program.explain(error)}")
-        program.warn("Once that is mended, apply this version again to record it.")
+        if not isinstance(error, Refused):
+            program.warn("Once that is fixed, apply this version again to record it.")
         return 0
     session.say(f"Recorded {bundle.stack} {bundle.version} in {session.store.where}.", show.as_json(receipt))
     return 0
@@ -114,6 +119,14 @@ def _write(args: argparse.Namespace) -> int:
 
 def _adopt(args: argparse.Namespace) -> int:
     session = Session(args)
+    if not args.replace and session.cluster:
+        marker = show.marker_of(session, session.store.load() or Receipt())
+        if isinstance(marker, Unreadable):
+            raise marker
+        if marker and marker.version != args.version:
+            raise Refused(
+                f"The marker says {marker.version}, not {args.version}. If the marker is wrong, add --replace."
+            )
     receipt = _change(session, transitions.adopt, args.version, args.reason, overrule=args.replace)
     session.say(f"Adopted {args.version} in {session.store.where}.", show.as_json(receipt))
     return 0

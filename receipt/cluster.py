@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 from urllib.parse import quote, urlencode
 
 from receipt.connection import Connection
-from receipt.errors import Conflict, Unreadable
+from receipt.errors import Conflict, Forbidden, Unreadable
 
 T = TypeVar("T")
 
@@ -183,7 +183,8 @@ class Cluster:
                 with suppress(Exception):
                     _within(self.time_left, self._connect)
         cause = message if status is None else f"HTTP {status}: {message}"
-        raise Unreadable(f"{method} {path.partition('?')[0]} failed: {cause}", rule if status == 403 else _REACH)
+        failure = f"{method} {path.partition('?')[0]} failed: {cause}"
+        raise Forbidden(failure, rule) if status == 403 else Unreadable(failure, _REACH)
 
     def _exchange(self, method: str, path: str, headers: dict[str, str], body: object, limit: float) -> _Reply:
         text = None if body is None else json.dumps(body)

@@ -46,6 +46,7 @@ _RECORDS: dict[str, type[Record]] = {
 }
 _PARSERS: dict[str, Callable[[str], Any]] = {
     **dict.fromkeys(["version", "stack_version", "introduced_in", "lowest", "highest", "to"], Version.parse),
+    **dict.fromkeys(["previous", "marked"], Version.parse),
     **dict.fromkeys(["at", "started_at", "updated_at", "deadline"], parse_time),
 }
 

@@ -11,6 +11,8 @@ WAIVABLE: dict[str, str | None] = {
     "migration-incomplete": "migration",
     "migration-irreversible": "migration",
     "receipt-missing": None,
+    "receipt-stale": None,
+    "adoption-mismatch": None,
     "downgrade": None,
     "version-blocked": None,
     "revision-refused": None,

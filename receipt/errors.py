@@ -27,6 +27,10 @@ class Unreadable(GateError):
         self.remedy = remedy
 
 
+class Forbidden(Unreadable):
+    """The account lacks a right."""
+
+
 class Damaged(Unreadable):
     """A key of the receipt makes no sense, and only an edit helps."""
 

@@ -28,6 +28,27 @@ def declare(receipt: Receipt, bundle: Bundle) -> Receipt:
     return replace(receipt, stack=bundle.stack, declared=declared)
 
 
+def declare_irreversible(receipt: Receipt, migrations: Collection[str], release: Version) -> Receipt:
+    """Takes the word of a release's marker. If the receipt has not seen that release, its migrations count as run."""
+    highest = receipt.highest
+    if not migrations or (highest and release <= highest and receipt.declared.keys() >= set(migrations)):
+        return receipt
+    declared = dict(receipt.declared)
+    for migration in migrations:
+        known = declared.get(migration) or Declared(introduced_in=release.core)
+        declared[migration] = replace(known, irreversible=True, new_form=True)
+    return replace(receipt, declared=declared)
+
+
+def run_again(receipt: Receipt, stamp: Stamp, bundle: Bundle) -> Receipt:
+    """After a release from before receipts: it wrote old data, so the bundle's reversible tasks must run again."""
+    for migration in bundle.migrations:
+        runs = migration.introduced_in <= bundle.version.core < migration.required_before
+        if runs and not migration.irreversible and receipt.task(migration.id).state != "pending":
+            receipt = reports.reset(receipt, stamp, migration.id, "a release from before receipts was applied")
+    return receipt
+
+
 def note_new_form(receipt: Receipt, bundle: Bundle, *, fresh: bool = False) -> Receipt:
     """Marks the irreversible migrations whose new form the data has with no task.
 

@@ -107,6 +107,10 @@ class Attempt(Record):
     downgrade: str | None = None
     # They hold for its retries, even if they have left the values.
     waivers: tuple[Waiver, ...] = ()
+    # What the marker said when the latest move began. Helm's own rollback goes there.
+    previous: Version | None = None
+    # Equal to `to` while every release that may be running has a marker. An older gate changes only `to`.
+    marked: Version | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,6 +121,8 @@ class Installed(Record):
     digest: str
     downgrade: str | None = None
     component_downgrade: Mapping[str, str] = field(default_factory=dict)
+    # The name of its marker, if it has one.
+    marker: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -172,6 +178,11 @@ class Receipt:
         """`installed`, while it is about the recorded release."""
         record = self.installed
         return record if record and (record.version, record.digest) == (self.version, self.digest) else None
+
+    @property
+    def lowest(self) -> Version | None:
+        """The lowest version that may be running. None if nothing says."""
+        return min(filter(None, [self.version, self.attempt.lowest if self.attempt else None]), default=None)
 
     @property
     def highest(self) -> Version | None:

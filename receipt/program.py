@@ -72,6 +72,11 @@ def common_flags(*outputs: str) -> argparse.ArgumentParser:
     return parser
 
 
+def from_chart(name: str) -> str | None:
+    """What a chart says in a variable, because a vendor may pin an older image, which would reject a new flag."""
+    return os.environ.get(f"UPGRADE_GATE_{name}")
+
+
 def add_var_flag(parser: argparse.ArgumentParser) -> None:
     assignment = argument(_assignment)
     parser.add_argument("--var", type=assignment, action="append", default=[], metavar="NAME=VALUE", help="set a var")
@@ -83,6 +88,12 @@ def add_bundle_flags(parser: argparse.ArgumentParser) -> None:
     add("--stack-version", type=VERSION, metavar="VERSION", help="the version, if the bundle has none")
     add_var_flag(parser)
     add("--release", help="the Helm release, for ${release} and remedies (default: the instance)")
+    add(
+        "--marker",
+        metavar="NAME",
+        default=from_chart("MARKER"),
+        help="the release's marker, or '' if it has none (default: <instance>-upgrade-marker)",
+    )
     add("--settings", metavar="FILE", help="vars, waivers, an adoption and windows, as under upgradeGate in values")
 
 

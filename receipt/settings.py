@@ -29,6 +29,10 @@ class Settings:
     # Where these settings stand in the release's values, for remedies that name them.
     values_key: str = "upgradeGate"
 
+    @property
+    def in_subchart(self) -> bool:
+        return "." in self.values_key
+
 
 def parse_settings(document: Document) -> Settings:
     document = tidied(replace(document, value=document.value or {}), "settings")

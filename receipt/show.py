@@ -9,11 +9,12 @@ from typing import Any
 
 from receipt.cluster import Cluster, Resource
 from receipt.codec import plain
-from receipt.errors import BadInput, Unreadable
+from receipt.errors import BadInput, Forbidden, Unreadable
+from receipt.marker import Marker, expects_marker, is_leftover, marker_name
 from receipt.model import Receipt, Task
 from receipt.names import RECEIPT_SUFFIX, check_namespace
 from receipt.program import Session, explain
-from receipt.store import ConfigMapStore
+from receipt.store import ConfigMapStore, load_marker
 from receipt.text import ago, format_time, one_line, table
 
 _HISTORY_SHOWN = 10
@@ -34,8 +35,31 @@ def show(args: argparse.Namespace) -> int:
     if (receipt := store.load()) is None:
         raise Unreadable(f"There is no {store.where}.", "Add -A to list the receipts that there are.")
     lost = lost_jobs(session.cluster, receipt.migrations)
-    session.say(_as_text(receipt, store.where, lost), as_json(receipt, lost))
+    marker = _marker_difference(session, receipt)
+    session.say(_as_text(receipt, store.where, lost, marker), as_json(receipt, lost) | {"markerDiffers": marker})
     return 0
+
+
+def marker_of(session: Session, receipt: Receipt) -> Marker | Unreadable | None:
+    """None if there is no cluster, no marker or only a leftover. An account from before markers may not read one."""
+    if not (session.cluster and session.instance):
+        return None
+    try:
+        marker = load_marker(session.cluster, session.namespace, marker_name(receipt, session.instance))
+    except Unreadable as error:
+        return None if isinstance(error, Forbidden) and not expects_marker(receipt) else error
+    return None if marker and is_leftover(marker, receipt) else marker
+
+
+def _marker_difference(session: Session, receipt: Receipt) -> str | None:
+    marker = marker_of(session, receipt)
+    if isinstance(marker, Unreadable):
+        return f"could not be read: {marker}"
+    if marker and marker.version != receipt.version:
+        return f"says that {marker.version} was applied last, which the receipt does not record"
+    if not marker and session.cluster and session.instance and expects_marker(receipt):
+        return "is gone: the release was uninstalled, or one from before receipts was applied"
+    return None
 
 
 def lost_jobs(cluster: Cluster | None, tasks: Mapping[str, Task]) -> dict[str, str]:
@@ -96,9 +120,11 @@ def _status(receipt: Receipt, migration: str, lost: str | None) -> tuple[str, st
     return "unknown" if doubt else task.state, details
 
 
-def _as_text(receipt: Receipt, where: str, lost: Mapping[str, str]) -> str:
+def _as_text(receipt: Receipt, where: str, lost: Mapping[str, str], marker: str | None) -> str:
     now = datetime.now(UTC)
     head = [["Receipt", where], ["Digest", receipt.digest or "none"]]
+    if marker:
+        head.append(["Marker", marker])
     if attempt := receipt.attempt:
         age = f", begun {ago(attempt.started_at, now)}" if attempt.started_at else ""
         start = "a fresh install" if attempt.fresh else attempt.lowest or "an unknown version"

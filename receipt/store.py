@@ -14,6 +14,7 @@ from receipt import codec
 from receipt.cluster import Cluster, Resource
 from receipt.document import read_document
 from receipt.errors import BadInput, Conflict, Unreadable
+from receipt.marker import Marker
 from receipt.model import Receipt
 from receipt.names import RECEIPT_SUFFIX, check_name, check_namespace
 from receipt.schema import validate
@@ -95,6 +96,11 @@ class ConfigMapStore:
 
     def _decode(self, manifest: dict[str, Any]) -> Receipt:
         return _decode(manifest, self.where)
+
+
+def load_marker(cluster: Cluster, namespace: str, name: str) -> Marker | None:
+    manifest = cluster.get(Resource("v1", "configmaps", namespace), name)
+    return None if manifest is None else Marker.from_manifest(manifest)
 
 
 class FileStore:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from receipt import ledger
+from receipt import ledger, passage
 from receipt.bundle import Bundle, strictest
 from receipt.errors import Refused, Unreadable
 from receipt.history import HISTORY_LENGTH, Stamp, noted
@@ -22,6 +22,7 @@ __all__ = [
     "check_owner",
     "complete",
     "fail",
+    "notice",
     "progress",
     "refuse",
     "reset",
@@ -45,11 +46,18 @@ def check_owner(receipt: Receipt, bundle: Bundle) -> Unreadable | None:
     )
 
 
-def write(receipt: Receipt, stamp: Stamp, bundle: Bundle) -> Receipt:
-    """Records that the bundle's version was applied. Closes the attempt, and uses up the waivers for that version."""
+def write(receipt: Receipt, stamp: Stamp, bundle: Bundle, *, marker: str | None = None, gated: bool = False) -> Receipt:
+    """Records that the bundle's version was applied. Closes the attempt, and uses up the waivers for that version.
+
+    `marker` names the release's marker. With `gated`, a move that no gate has allowed is recorded only if it is safe.
+    """
     if problem := check_owner(receipt, bundle):
         raise problem
     target = bundle.version
+    if gated and (objection := passage.objection_to_recording(receipt, bundle)):
+        raise Refused(
+            f"No gate allowed the move to {target}, and it {objection}. The next upgrade will say what to do."
+        )
     new = ledger.note_new_form(ledger.declare(receipt, bundle), bundle)
     new = ledger.go_back(new, stamp, receipt.highest, target, bundle.migration_ids)
     new = ledger.go_up(new, target, bundle.migration_ids, after_tasks=True)
@@ -57,7 +65,7 @@ def write(receipt: Receipt, stamp: Stamp, bundle: Bundle) -> Receipt:
         _spend_waivers(new, target),
         version=receipt.version if receipt.version == target else target,
         digest=bundle.digest,
-        installed=_installed(bundle),
+        installed=_installed(bundle, marker),
         components=_components(receipt, bundle),
         attempt=None,
     )
@@ -74,11 +82,18 @@ def begin(
     fresh: bool = False,
     waivers: Sequence[Waiver] = (),
     revision: str | None = None,
+    previous: Version | None = None,
+    marked: bool = False,
+    downgrade: str | None = None,
 ) -> Receipt:
-    """Records that the gate allowed a move to the bundle's version, from a cluster between two others."""
+    """Records that the gate allowed a move to the bundle's version, from a cluster between two others.
+
+    `previous` is what the marker says, `marked` is true if that release and the target both have one, and `downgrade`
+    is the policy under which the move was judged.
+    """
     target = bundle.version
     receipt = replace(receipt, refused_revisions=_refused_but(receipt, revision))
-    if not waivers and _is_recorded(receipt, bundle):
+    if not waivers and highest in (None, target) and _is_recorded(receipt, bundle):
         return receipt
 
     receipt = ledger.declare(receipt, bundle)
@@ -97,7 +112,10 @@ def begin(
         highest=max(highest or target, target),
         to=target,
         components=_component_spans(attempt, bundle),
-        downgrade=strictest(attempt.downgrade, bundle.policy.downgrade),
+        downgrade=strictest(attempt.downgrade, bundle.policy.downgrade, downgrade),
+        # A retry finds the marker of its own first try.
+        previous=attempt.previous if previous == target else previous,
+        marked=target if marked else None,
         waivers=tuple(waivers) or tuple(waiver for waiver in attempt.waivers if waiver.to == target),
     )
     return noted(replace(receipt, attempt=attempt), stamp, "began", target)
@@ -136,11 +154,25 @@ def adopt(receipt: Receipt, stamp: Stamp, version: Version, reason: str, *, over
     if receipt.version and not overrule:
         open_move = f", and an unfinished move to {receipt.attempt.to}" if receipt.attempt else ""
         raise Refused(f"The receipt already records {receipt.version}{open_move}. If that is wrong, add --replace.")
-    # No bundle says what a prerelease knows, so it is taken to have the migrations of its release.
+    return noted(replace(_at(receipt, stamp, version), attempt=None), stamp, "adopted", version, reason=reason)
+
+
+def notice(receipt: Receipt, stamp: Stamp, version: Version, waivers: Sequence[Waiver] = ()) -> Receipt:
+    """Takes the marker's word for a move that no hook saw. If that move was unsafe, it uses up a waiver."""
+    vouched = [waiver for waiver in waivers if waiver.code == "receipt-stale"]
+    new = replace(
+        _at(receipt, stamp, version),
+        waivers={key: waiver for key, waiver in receipt.waivers.items() if waiver not in vouched},
+        spent_waivers=(*receipt.spent_waivers, *(waiver.fingerprint for waiver in vouched)),
+    )
+    return noted(new, stamp, "found", version, reason="it was applied with no check")
+
+
+def _at(receipt: Receipt, stamp: Stamp, version: Version) -> Receipt:
+    """No bundle says what a prerelease knows, so it is taken to have the migrations of its release."""
     new = ledger.go_back(receipt, stamp, receipt.highest, version.core)
     new = ledger.go_up(new, version.core, after_tasks=True)
-    new = replace(new, version=version, digest=None, attempt=None)
-    return noted(new, stamp, "adopted", version, reason=reason)
+    return replace(new, version=version, digest=None)
 
 
 def waive(receipt: Receipt, stamp: Stamp, waiver: Waiver) -> Receipt:
@@ -184,12 +216,13 @@ def _spend_waivers(receipt: Receipt, target: Version) -> Receipt:
     )
 
 
-def _installed(bundle: Bundle) -> Installed:
+def _installed(bundle: Bundle, marker: str | None) -> Installed:
     return Installed(
         version=bundle.version,
         digest=bundle.digest,
         downgrade=bundle.policy.downgrade,
         component_downgrade={component.name: component.policy.downgrade for component in bundle.components},
+        marker=marker or None,
     )
 
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from preflight.checkpoints import line_of
 from preflight.ci.problems import Problem
 from preflight.ci.releases import Release
 from receipt.bundle_file import checked, undeclared_vars
+from receipt.checkpoints import line_of
 
 
 def lint_bundle(release: Release) -> Iterator[Problem]:

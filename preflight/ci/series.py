@@ -4,11 +4,11 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from preflight.checkpoints import Hop
 from preflight.decide import Decision, foresee
 from preflight.facts import Facts
 from preflight.move import Question
 from receipt.bundle import Bundle
+from receipt.checkpoints import Hop
 from receipt.model import Declared, Installed, Receipt, Task
 
 # No rule that runs without a cluster and without windows looks at the time.

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from itertools import pairwise
 
-from preflight.checkpoints import Checkpoint, Hop, skipped_checkpoints
 from preflight.ci.problems import Problem
 from preflight.ci.releases import Release
 from preflight.ci.series import Series
 from receipt.bundle import Migration
+from receipt.checkpoints import Checkpoint, Hop, skipped_checkpoints
 from receipt.version import Version
 
 

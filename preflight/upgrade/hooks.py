@@ -26,6 +26,7 @@ class Hook(NamedTuple):
     flags: dict[str, str]
     files: dict[str, str]
     is_gate: bool
+    environment: dict[str, str]
 
     @property
     def instance(self) -> str:
@@ -36,7 +37,8 @@ class Hook(NamedTuple):
         bundle, settings = self.inputs(values)
         compile_all(bundle)
         place = replace(place, instance=self.instance, values_key=settings.values_key)
-        return Question(bundle, bundle.version, datetime.now(UTC), settings, place)
+        marker, chart = self.environment.get("UPGRADE_GATE_MARKER"), self.environment.get("UPGRADE_GATE_CHART")
+        return Question(bundle, bundle.version, datetime.now(UTC), settings, place, marker=marker, chart=chart)
 
     def inputs(self, values: dict[str, Any]) -> tuple[Bundle, Settings]:
         settings = self._settings(values)
@@ -85,6 +87,8 @@ def _hooks_in(manifest: str) -> Iterator[Hook]:
         files = (pod.get("metadata") or {}).get("annotations") or {}
         if _BUNDLE not in files:
             continue
-        flags = dict(word.partition("=")[::2] for word in pod["spec"]["containers"][0]["command"])
+        container = pod["spec"]["containers"][0]
+        flags = dict(word.partition("=")[::2] for word in container["command"])
+        environment = {entry["name"]: entry.get("value", "") for entry in container.get("env") or []}
         if "--rollback" not in flags:
-            yield Hook(flags, files, is_gate="check" in flags)
+            yield Hook(flags, files, "check" in flags, environment)

@@ -35,9 +35,10 @@ def _run(kube, job):
         for name, content in pod.get("metadata", {}).get("annotations", {}).items():
             if name.startswith("upgrade-gate/"):
                 Path(folder, name.removeprefix("upgrade-gate/")).write_text(content)
-        command = pod["spec"]["containers"][0]["command"]
-        command = [word for word in command if not word.startswith(("--termination-log", "--event-for"))]
-        return kube.run(*(word.replace("/etc/upgrade-gate", folder) for word in command)).status == 0
+        container = pod["spec"]["containers"][0]
+        command = [word for word in container["command"] if not word.startswith(("--termination-log", "--event-for"))]
+        env = {entry["name"]: entry["value"] for entry in container.get("env", []) if "value" in entry}
+        return kube.run(*(word.replace("/etc/upgrade-gate", folder) for word in command), env=env).status == 0
 
 
 def _finish(kube, job, succeeded):

@@ -26,6 +26,10 @@ A subchart gets none: its release belongs to another chart.
 
 {{- $chart := $auto.chart | default $g.args.chart | default (.context | default .).Chart.Name -}}
 {{- $repo := $auto.repo | default $g.args.repo -}}
+{{- if and (hasPrefix "oci://" ($auto.chart | default "")) (not $auto.repo) -}}
+  {{- /* A customer's mirror names its own registry. */ -}}
+  {{- $repo = "" -}}
+{{- end -}}
 {{- if not (or $repo (hasPrefix "oci://" $chart)) -}}
   {{- fail "upgrade-gate.v1.auto-upgrade: pass the chart's \"repo\", or set upgradeGate.autoUpgrade.repo." -}}
 {{- end -}}

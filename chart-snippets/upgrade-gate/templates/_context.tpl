@@ -122,3 +122,31 @@ labels:
 annotations: {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- end -}}
+
+{{/* Takes g. The stack's version, which the bundle holds if the caller gave none. */}}
+{{- define "upgrade-gate.v1._version" -}}
+{{- $written := .bundle.version -}}
+{{- if kindIs "float64" $written -}}
+  {{- /* Helm has read an unquoted 1.10 as 1.1. */ -}}
+  {{- $written = regexFind "(?m)^version: *[0-9.]+" .text | trimPrefix "version:" | trim | default (toString $written) -}}
+{{- end -}}
+{{- .version | default $written | required "upgrade-gate: the bundle has no version. Add one, or set the value 'version'." -}}
+{{- end -}}
+
+{{/* Takes g and a text of the bundle. A var's default may itself hold ${release} or ${namespace}. */}}
+{{- define "upgrade-gate.v1._with-vars" -}}
+{{- $g := first . -}}
+{{- $text := last . | default "" | toString -}}
+{{- range $vars := list $g.vars $g.bundle.vars (pick $g "release" "namespace") -}}
+  {{- range $name, $value := $vars -}}
+    {{- $text = replace (printf "${%s}" $name) (ternary "" (toString $value) (kindIs "invalid" $value)) $text -}}
+  {{- end -}}
+{{- end -}}
+{{- trim $text -}}
+{{- end -}}
+
+{{/* Takes g and an entry of the bundle. Empty if its `when` is not true. */}}
+{{- define "upgrade-gate.v1._applies" -}}
+{{- $when := (last .).when -}}
+{{- if or (not $when) (eq (include "upgrade-gate.v1._with-vars" (list (first .) (printf "${%v}" $when)) | lower) "true") -}}true{{- end -}}
+{{- end -}}

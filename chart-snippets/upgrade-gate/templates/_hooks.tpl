@@ -3,7 +3,11 @@
 {{- $g := include "upgrade-gate.v1._release" . | fromJson -}}
 {{- $root := .context | default . -}}
 {{- /* Only the helm program is built with its commit. One that embeds Helm shows no hook log, and Flux crashes when asked for one. */ -}}
-{{- toJson (set $g "showsLogs" (not (empty $root.Capabilities.HelmVersion.GitCommit))) -}}
+{{- $_ := set $g "showsLogs" (not (empty $root.Capabilities.HelmVersion.GitCommit)) -}}
+{{- $_ := set $g "chart" $root.Chart.Name -}}
+{{- /* A stack has no marker: its members are what is observed. */ -}}
+{{- $_ := set $g "marker" (ternary "" (print $g.prefix "-upgrade-marker") (not (empty $g.args.ofStack))) -}}
+{{- toJson $g -}}
 {{- end -}}
 
 {{/* Takes g, and perhaps takeover. */}}
@@ -45,18 +49,31 @@
 {{- include "upgrade-gate.v1._hook-job" (dict "g" $g "name" $name "account" $name "weight" "10000"
   "events" (ternary "post-install,post-upgrade,post-rollback" "post-install,post-upgrade" $g.rollback)
   "program" (list "stack-receipt" "write") "flags" (list "--best-effort")) }}
+{{- if $g.marker }}{{ include "upgrade-gate.v1._marker" $g }}{{ end }}
+{{- end -}}
+
+{{/* An ordinary object, so that it is applied on every path, even one that runs no hook. */}}
+{{- define "upgrade-gate.v1._marker" -}}
+{{- $irreversible := list -}}
+{{- range .bundle.migrations -}}
+  {{- if and (kindIs "map" .) (eq (toString .irreversible) "true") -}}{{- $irreversible = append $irreversible (toString .id) -}}{{- end -}}
+{{- end }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {{- include "upgrade-gate.v1._metadata" (dict "g" . "name" .marker) | nindent 2 }}
+data:
+  version: {{ include "upgrade-gate.v1._version" . | quote }}
+  {{- with dig "downgrade" "" (.bundle.policy | default dict) }}
+  downgrade: {{ quote . }}
+  {{- end }}
+  {{- with $irreversible }}
+  irreversible: {{ join " " . | quote }}
+  {{- end }}
 {{- end -}}
 
 {{- define "upgrade-gate.v1._operator-settings" -}}
-{{- $settings := pick .values "waivers" "adopt" "windows" -}}
-{{- range $entry := append ($settings.waivers | default list) $settings.adopt | compact -}}
-  {{- range $key := list "version" "to" "subject" -}}
-    {{- if kindIs "float64" (get $entry $key) -}}
-      {{- fail (printf "upgrade-gate: put quotes around '%s: %v' under %s. Helm reads an unquoted 1.10 as 1.1." $key (get $entry $key) $.valuesKey) -}}
-    {{- end -}}
-  {{- end -}}
-{{- end -}}
-{{- toJson (set $settings "valuesKey" .valuesKey) -}}
+{{- toJson (set (pick .values "waivers" "adopt" "windows") "valuesKey" .valuesKey) -}}
 {{- end -}}
 
 {{/* Takes g, name, account, events, weight, program, flags, and perhaps settings, more files and a wrapper for the command. */}}
@@ -78,8 +95,12 @@
 {{- /* A failed Job stays to be read. A finished one goes, or Helm 4 could take it for the next. */ -}}
 {{- $hook := dict "helm.sh/hook" .events "helm.sh/hook-weight" .weight "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" -}}
 {{- if $g.showsLogs -}}{{- $_ := set $hook "helm.sh/hook-output-log-policy" "hook-failed,hook-succeeded" -}}{{- end -}}
-{{- $container := include "upgrade-gate.v1._container" (dict "g" $g "name" (first .program) "command" $command
-  "env" (include "upgrade-gate.v1._job-env" . | fromYamlArray)
+{{- /* Variables, because a vendor may pin an older image, which would reject a flag that it does not know. */ -}}
+{{- $env := include "upgrade-gate.v1._job-env" . | fromYamlArray -}}
+{{- range $name, $value := dict "MARKER" $g.marker "CHART" $g.chart "GATED" (ternary "" "true" (empty $g.gated)) -}}
+  {{- $env = append $env (dict "name" (print "UPGRADE_GATE_" $name) "value" $value) -}}
+{{- end -}}
+{{- $container := include "upgrade-gate.v1._container" (dict "g" $g "name" (first .program) "command" $command "env" $env
   "mounts" (list (dict "name" "input" "mountPath" "/etc/upgrade-gate" "readOnly" true))) | fromJson }}
 ---
 apiVersion: batch/v1

@@ -57,6 +57,7 @@ arguments:
     version: version
     bundle: text
     rollback: boolean
+    ofStack: boolean
   migration:
     id: text
     container: mapping

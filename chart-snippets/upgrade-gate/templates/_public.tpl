@@ -15,6 +15,8 @@ There is no values.yaml: --reuse-values would freeze its defaults at those of th
 {{/* The gate alone, for a stack whose writer is another release. Its tasks belong to others too, so their rights outlive it. */}}
 {{- define "upgrade-gate.v1.gate" -}}
 {{- $g := include "upgrade-gate.v1._hook-context" . | fromJson -}}
+{{- /* With no writer beside it, there is no marker. */ -}}
+{{- $_ := set $g "marker" "" -}}
 {{- $takeover := "" -}}
 {{- /* A release that holds only a gate has no rollback hooks, and its uninstall deletes no workload. */ -}}
 {{- if $g.rollback -}}
@@ -29,5 +31,6 @@ There is no values.yaml: --reuse-values would freeze its defaults at those of th
 {{- $g := include "upgrade-gate.v1._hook-context" . | fromJson -}}
 {{- $takeover := include "upgrade-gate.v1._is-takeover" (dict "g" $g "root" (.context | default .)) -}}
 {{- include "upgrade-gate.v1._gate" (dict "g" $g "takeover" $takeover) }}
-{{- include "upgrade-gate.v1.writer" . }}
+{{- include "upgrade-gate.v1._writer" (set $g "gated" true) }}
+{{- include "upgrade-gate.v1._reporters" (dict "g" $g) }}
 {{- end -}}

@@ -61,21 +61,26 @@ automountServiceAccountToken: false
 {{/* The reads that the bundle names, as {"near": rules in the gate's namespace, "far": rules outside it}. */}}
 {{- define "upgrade-gate.v1._reads" -}}
 {{- $g := . -}}
-{{- $vars := dict -}}
-{{- range $name, $value := $g.bundle.vars -}}
-  {{- $_ := set $vars $name (ternary "" (toString $value) (kindIs "invalid" $value) | replace "${release}" $g.release | replace "${namespace}" $g.namespace) -}}
-{{- end -}}
-{{- range $name, $value := merge (dict "release" $g.release "namespace" $g.namespace) $g.vars -}}
-  {{- $_ := set $vars $name $value -}}
-{{- end -}}
-
 {{- $reads := list -}}
 {{- range $g.bundle.footprint -}}
   {{- $reads = append $reads (dict "entry" . "group" "apps" "resources" (list "deployments" "statefulsets" "daemonsets") "verb" "list") -}}
   {{- $reads = append $reads (dict "entry" . "group" "" "resources" (list "persistentvolumeclaims") "verb" "list") -}}
 {{- end -}}
+{{- if $g.marker -}}
+  {{- $reads = append $reads (dict "entry" dict "group" "" "resources" (list "configmaps") "verb" "get" "name" $g.marker) -}}
+  {{- if eq $g.valuesKey "upgradeGate" -}}
+    {{- /* The release's own workloads are a footprint too. */ -}}
+    {{- $reads = append $reads (dict "entry" dict "group" "apps" "resources" (list "deployments" "statefulsets" "daemonsets") "verb" "list") -}}
+  {{- end -}}
+{{- end -}}
 {{- with $g.bundle.legacyMarker -}}
-  {{- $reads = append $reads (dict "entry" . "group" "" "resources" (list "configmaps") "verb" "get" "name" .configMap) -}}
+  {{- if .configMap -}}
+    {{- $reads = append $reads (dict "entry" . "group" "" "resources" (list "configmaps") "verb" "get" "name" .configMap) -}}
+  {{- else if .objectName -}}
+    {{- with include "upgrade-gate.v1._named-resource" . | fromJson -}}
+      {{- $reads = append $reads (merge (dict "entry" $g.bundle.legacyMarker "verb" "get" "name" $g.bundle.legacyMarker.objectName) .) -}}
+    {{- end -}}
+  {{- end -}}
 {{- end -}}
 {{- range $g.bundle.components -}}
   {{- $entry := merge (pick . "when") (.workload | default dict) -}}
@@ -87,30 +92,31 @@ automountServiceAccountToken: false
 {{- range $g.bundle.requires -}}
   {{- $reads = append $reads (dict "entry" . "group" "" "resources" (list "configmaps") "verb" "get" "name" (print .instance "-upgrade-receipt")) -}}
 {{- end -}}
-{{- range $g.bundle.health -}}
-  {{- /* What the gate will reject is not granted either. */ -}}
-  {{- $resource := toString .resource | trim -}}
-  {{- $group := regexReplaceAll "/?[^/]*$" (toString .apiVersion | trim) "" -}}
-  {{- if and (ne $resource "secrets") (regexMatch "^[-.a-z0-9]+$" (print $resource $group)) -}}
-    {{- $reads = append $reads (dict "entry" . "group" $group "resources" (list $resource) "verb" "list"
-      "name" (ternary (.objectName | default .name) "" (empty .selector))) -}}
+{{- range $check := $g.bundle.health -}}
+  {{- with include "upgrade-gate.v1._named-resource" $check | fromJson -}}
+    {{- $name := ternary ($check.objectName | default $check.name) "" (empty $check.selector) -}}
+    {{- $reads = append $reads (merge (dict "entry" $check "verb" "list" "name" $name) .) -}}
   {{- end -}}
 {{- end -}}
 
 {{- $rules := dict "near" list "far" list -}}
 {{- range $read := $reads -}}
-  {{- if or (not $read.entry.when) (eq (get $vars (toString $read.entry.when) | lower) "true") -}}
-    {{- $namespace := $read.entry.namespace | default "" | toString -}}
-    {{- $name := $read.name | default "" | toString -}}
-    {{- range $key, $value := $vars -}}
-      {{- $namespace = replace (printf "${%s}" $key) $value $namespace -}}
-      {{- $name = replace (printf "${%s}" $key) $value $name -}}
-    {{- end -}}
+  {{- if include "upgrade-gate.v1._applies" (list $g $read.entry) -}}
+    {{- $namespace := include "upgrade-gate.v1._with-vars" (list $g $read.entry.namespace) | default $g.namespace -}}
     {{- $rule := dict "apiGroups" (list $read.group) "resources" $read.resources "verbs" (list $read.verb) -}}
-    {{- with trim $name -}}{{- $_ := set $rule "resourceNames" (list .) -}}{{- end -}}
-    {{- $side := ternary "near" "far" (and (not $read.entry.clusterScoped) (has (trim $namespace) (list "" $g.namespace))) -}}
+    {{- with include "upgrade-gate.v1._with-vars" (list $g $read.name) -}}{{- $_ := set $rule "resourceNames" (list .) -}}{{- end -}}
+    {{- $isNear := and (eq $namespace $g.namespace) (not $read.entry.clusterScoped) -}}
+    {{- $side := ternary "near" "far" $isNear -}}
     {{- $_ := set $rules $side (append (get $rules $side) $rule | uniq) -}}
   {{- end -}}
 {{- end -}}
 {{- toJson $rules -}}
+{{- end -}}
+
+{{/* The group and resources of an entry with apiVersion and resource. What the gate will reject is not granted either. */}}
+{{- define "upgrade-gate.v1._named-resource" -}}
+{{- $resource := toString .resource | trim -}}
+{{- $group := regexReplaceAll "/?[^/]*$" (toString .apiVersion | trim) "" -}}
+{{- $isValid := and (ne $resource "secrets") (regexMatch "^[-.a-z0-9]+$" (print $resource $group)) -}}
+{{- ternary (dict "group" $group "resources" (list $resource)) dict $isValid | toJson -}}
 {{- end -}}

@@ -13,21 +13,17 @@
 {{- $bundle := fromYaml $text -}}
 {{- $given := $values.version | default "" -}}
 {{- /* No rollback hooks: rolling back one of these releases changes no workload. */ -}}
-{{- $args := dict "context" $root "bundle" $text "version" $given "rollback" false
+{{- $args := dict "context" $root "bundle" $text "version" $given "rollback" false "ofStack" true
   "instance" ($values.instance | default $bundle.stack) "vars" $values.vars -}}
 {{- include .template $args }}
-{{- $written := $bundle.version -}}
-{{- if kindIs "float64" $written -}}
-  {{- $written = regexFind "(?m)^version: *[0-9.]+" $text | trimPrefix "version:" | trim | default (toString $written) -}}
-{{- end -}}
-{{- $g := include "upgrade-gate.v1._context" $args | fromJson }}
+{{- $g := include "upgrade-gate.v1._release" $args | fromJson }}
 ---
 # Tools that act on a difference ignore hooks, or skip a release that has none. This object makes one.
 apiVersion: v1
 kind: ConfigMap
 metadata: {{- include "upgrade-gate.v1._metadata" (dict "g" $g "name" (include "upgrade-gate.v1._name" (list $g.prefix "bundle"))) | nindent 2 }}
 data:
-  version: {{ $given | default $written | required "upgrade-gate: the bundle has no version. Add one, or set the value 'version'." | quote }}
+  version: {{ include "upgrade-gate.v1._version" $g | quote }}
   digest: {{ $bundle.digest | default (print "sha256:" (sha256sum $text)) | quote }}
   settings: {{ list $root.Values.vars $g.values | toJson | sha256sum | quote }}
 {{- end -}}

@@ -32,8 +32,7 @@ cannot create the twin, and the uninstall stops. A gate that passed is gone, and
 {{- define "upgrade-gate.v1._running-workloads" -}}
 {{- $g := . -}}
 {{- range $entry := $g.bundle.footprint -}}
-  {{- $when := ternary "true" (printf "${%v}" $entry.when) (empty $entry.when) -}}
-  {{- if eq (include "upgrade-gate.v1._with-vars" (list $g $when) | lower) "true" -}}
+  {{- if include "upgrade-gate.v1._applies" (list $g $entry) -}}
     {{- $namespace := include "upgrade-gate.v1._with-vars" (list $g $entry.namespace) | default $g.namespace -}}
     {{- $selector := include "upgrade-gate.v1._with-vars" (list $g $entry.selector) -}}
     {{- range $kind := list "Deployment" "StatefulSet" "DaemonSet" -}}
@@ -47,18 +46,6 @@ cannot create the twin, and the uninstall stops. A gate that passed is gone, and
     {{- end -}}
   {{- end -}}
 {{- end -}}
-{{- end -}}
-
-{{/* Takes g and a text of the bundle. A var's default may itself hold ${release} or ${namespace}. */}}
-{{- define "upgrade-gate.v1._with-vars" -}}
-{{- $g := first . -}}
-{{- $text := last . | default "" | toString -}}
-{{- range $vars := list $g.vars $g.bundle.vars (pick $g "release" "namespace") -}}
-  {{- range $name, $value := $vars -}}
-    {{- $text = replace (printf "${%s}" $name) (ternary "" (toString $value) (kindIs "invalid" $value)) $text -}}
-  {{- end -}}
-{{- end -}}
-{{- trim $text -}}
 {{- end -}}
 
 {{/* Takes a label selector and labels. Only terms that ask for a label are judged, so it errs towards a match. */}}

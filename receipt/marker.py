@@ -1,0 +1,59 @@
+"""The marker: an ordinary ConfigMap of the release, which says what was last applied even where no hook ran."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from receipt.errors import Unreadable
+from receipt.model import Receipt
+from receipt.text import parse_time
+from receipt.version import Version
+
+MARKER_SUFFIX = "-upgrade-marker"
+# The entries of the history that set the receipt's version.
+_RECORDING = ("applied", "adopted", "found")
+
+
+class Marker(NamedTuple):
+    version: Version
+    written_at: datetime | None = None
+    # What its release's bundle says, since an older bundle and a receipt that was passed by cannot know it.
+    downgrade: str | None = None
+    irreversible: tuple[str, ...] = ()
+
+    @classmethod
+    def from_manifest(cls, manifest: Mapping[str, Any]) -> "Marker":
+        metadata, data = manifest["metadata"], manifest.get("data") or {}
+        try:
+            version = Version.parse(data.get("version", ""))
+        except ValueError as error:
+            raise Unreadable(
+                f"The marker, ConfigMap {metadata['namespace']}/{metadata['name']}: version: {error}",
+                "Set that key to the version that is installed.",
+            ) from None
+        writes = [entry.get("time") for entry in metadata.get("managedFields") or []]
+        written_at = max(map(parse_time, filter(None, writes)), default=None)
+        return cls(version, written_at, data.get("downgrade"), tuple(data.get("irreversible", "").split()))
+
+
+def marker_name(receipt: Receipt | None, instance: str) -> str:
+    """For a command that no chart has told."""
+    recorded = receipt.installed.marker if receipt and receipt.installed else None
+    return recorded or instance + MARKER_SUFFIX
+
+
+def is_leftover(marker: Marker, receipt: Receipt) -> bool:
+    """Helm never removes what a failed release created, so a later release with no marker leaves the old one."""
+    if marker.version == receipt.version or (receipt.release and receipt.release.marker):
+        return False
+    recordings = [event for event in receipt.history if event.action in _RECORDING]
+    if not (recordings and marker.written_at) or recordings[-1].version != receipt.version:
+        return False
+    return marker.written_at < recordings[-1].at
+
+
+def expects_marker(receipt: Receipt) -> bool:
+    """True if every release that may be running has one."""
+    if receipt.attempt:
+        return receipt.attempt.marked == receipt.attempt.to
+    return bool(receipt.release and receipt.release.marker)

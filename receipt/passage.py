@@ -1,0 +1,70 @@
+"""What a move between two versions passes over. The gate words it as findings, and the writer heeds it too."""
+
+from collections.abc import Iterator
+
+from receipt.bundle import Bundle, Downgrade, Migration, Policy, strictest
+from receipt.checkpoints import goes_too_far_back, line_of, skipped_lines, skipped_stops
+from receipt.ledger import has_migration
+from receipt.model import Receipt
+from receipt.version import Version
+
+
+def unfinished_migrations(receipt: Receipt, bundle: Bundle, start: Version, end: Version) -> Iterator[Migration]:
+    """Those that `end` needs, and that are not complete."""
+    for migration in bundle.migrations:
+        if not start.core < migration.required_before <= end.core:
+            continue
+        applies = migration.enabled or receipt.has_started(migration.id)
+        if applies and receipt.task(migration.id).state != "complete":
+            yield migration
+
+
+def reversed_migrations(
+    receipt: Receipt, bundle: Bundle, highest: Version | None, end: Version
+) -> Iterator[tuple[str, Version]]:
+    """The irreversible migrations that have changed the data and that `end` lacks, each with its first release."""
+    since = {name: entry.introduced_in for name, entry in receipt.declared.items() if entry.irreversible}
+    since |= {m.id: m.introduced_in for m in bundle.migrations if m.irreversible}
+    for name, version in since.items():
+        if has_migration(end, bundle.migration_ids, name, version):
+            continue
+        # An older gate that waives the finding leaves `new_form` set, so the flag counts only above its migration.
+        declared = receipt.declared.get(name)
+        written_so = declared and declared.new_form and highest and highest.core >= version
+        if written_so or receipt.has_started(name):
+            yield name, version
+
+
+def downgrade_policy(receipt: Receipt, bundle: Bundle) -> Downgrade:
+    """The strictest of the bundle's own and those of the releases that may be running."""
+    installed = receipt.release.downgrade if receipt.release else None
+    attempted = receipt.attempt.downgrade if receipt.attempt else None
+    return strictest(bundle.policy.downgrade, installed, attempted)
+
+
+def objection(receipt: Receipt, bundle: Bundle, lowest: Version, highest: Version, end: Version) -> str | None:
+    """What is wrong with a move that no gate saw, such as "skips major 2". None if it was safe."""
+    for point in skipped_lines(bundle.policy, lowest, end):
+        return f"skips {point.reason}"
+    for name, _ in skipped_stops(bundle.policy, lowest, end):
+        return f"skips the required stop {name}"
+    for migration in unfinished_migrations(receipt, bundle, lowest, end):
+        return f"needs the migration {migration.id}, which is not complete"
+    for name, _ in reversed_migrations(receipt, bundle, highest, end):
+        return f"goes back across the irreversible migration {name}"
+    if goes_too_far_back(Policy(downgrade=downgrade_policy(receipt, bundle)), highest, end):
+        return "goes back too far"
+    return None
+
+
+def objection_to_recording(receipt: Receipt, bundle: Bundle) -> str | None:
+    """Why the writer of a chart that has a gate must not record its version: an unchecked jump would look clean."""
+    target, attempt = bundle.version, receipt.attempt
+    if target == receipt.version or (attempt and target in (attempt.to, attempt.previous)):
+        return None
+    if receipt.lowest and receipt.highest:
+        return objection(receipt, bundle, receipt.lowest, receipt.highest, target)
+    since = bundle.policy.receipts_since
+    if since and target.core < line_of(bundle.policy, since, "").below:
+        return None
+    return "starts from an unknown version"

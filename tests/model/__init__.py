@@ -1,0 +1,1 @@
+"""A model of a release and its cluster, which runs the real rules and transitions."""

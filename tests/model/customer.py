@@ -1,0 +1,90 @@
+"""A customer who does what the gate prints, and nothing else."""
+
+import json
+import re
+import shlex
+
+from preflight import report
+from receipt import codec
+from receipt.model import Receipt
+from receipt.settings import Adoption, Settings
+from tests.model.releases import IRREVERSIBLE, VERSIONS
+from tests.world import V
+
+
+def follow_the_advice(world, goal=VERSIONS[-1]):
+    """Raises AssertionError unless the printed advice leads to the goal."""
+    target = goal
+    for _ in range(25):
+        allowed = world.upgrade(target)
+        if allowed and target == goal:
+            assert world.receipt.version == V(goal)
+            return
+        if allowed:
+            world.run_task()
+            target = goal
+        else:
+            target = _act_on(world, world.decision, target)
+    raise AssertionError("the advice goes round in a circle")
+
+
+def _act_on(world, decision, target):
+    """Returns the release to try next."""
+    text = report.as_text(decision)
+    refusals = {finding.code: finding for finding in decision.findings if finding.severity == "refusal"}
+    if "receipt-stale" in refusals or "adoption-mismatch" in refusals:
+        assert "Route:" not in text
+    if "receipt-stale" in refusals:
+        remedy = refusals["receipt-stale"].remedy
+        if again := re.match(r"Apply (\S+) again", remedy):
+            return again[1]
+        _run_patch(world, remedy)
+    elif "adoption-mismatch" in refusals:
+        _adopt(world, refusals["adoption-mismatch"].remedy)
+    elif "receipt-missing" in refusals and "delete the marker" in text and not world.running:
+        world.marker = None
+    elif "receipt-missing" in refusals and (world.running.has_writer or "Route:" not in text):
+        _adopt(world, refusals["receipt-missing"].remedy)
+    elif "migration-incomplete" in refusals:
+        return _finish(world, refusals["migration-incomplete"], target)
+    elif decision.route:
+        return _first_hop(world, decision)
+    elif "migration-irreversible" in refusals:
+        _run_patch(world, refusals["migration-irreversible"].remedy)
+        world.touched -= {IRREVERSIBLE}
+    elif "downgrade" in refusals and world.witness.harmed:
+        _run_patch(world, refusals["downgrade"].remedy)
+        world.witness.permitted = target
+    else:
+        raise AssertionError(f"the advice shows no way on:\n{text}")
+    return target
+
+
+def _first_hop(world, decision):
+    hop = decision.route[0]
+    name = [name for name in VERSIONS if hop.admits(V(name))][-1]
+    shows = world.running.has_marker and world.has_workloads if world.running else False
+    if shows and not hop.is_exact:
+        assert hop.at_least >= world.running.version, "the route names a version below the one that is running"
+    return name
+
+
+def _finish(world, finding, target):
+    named = re.search(r"apply (\d\S+) again", finding.remedy)
+    installed = named[1] if named else str(world.receipt.version)
+    if not world.upgrade(installed):
+        return installed
+    world.run_task()
+    return target
+
+
+def _run_patch(world, remedy):
+    assert world.witness.harmed, "a customer who did nothing wrong needs a waiver"
+    patch = json.loads(shlex.split(re.search(r"kubectl .* patch .*", remedy)[0])[-1])
+    world.receipt = codec.decode(codec.encode(world.receipt or Receipt()) | patch["data"], "receipt")
+
+
+def _adopt(world, remedy):
+    assert world.witness.harmed, "a customer who did nothing wrong must adopt"
+    values = dict(re.findall(r"adopt\.(\w+)=([^,']+)", remedy.replace("INSTALLED_VERSION", world.running.name)))
+    world.values = Settings(adoption=Adoption(V(values["version"]), V(values["to"]), values["reason"]))

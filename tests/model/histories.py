@@ -1,0 +1,70 @@
+"""Histories as lists of steps, so that one can be drawn at random, shrunk, and replayed on a real cluster.
+
+`make soak` runs this module.
+"""
+
+import random
+import sys
+import time
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+
+from tests.model.customer import follow_the_advice
+from tests.model.releases import VERSIONS
+from tests.model.world import FAILS_AFTER, FAILS_BEFORE, GATE_DELETED, NO_HOOKS, WHOLE, World
+
+WITH_HOOKS = [WHOLE] * 5 + [FAILS_BEFORE, FAILS_AFTER]
+ANY_WAY = [*WITH_HOOKS, NO_HOOKS, GATE_DELETED]
+ORDERLY = ["upgrade"] * 10 + ["run_task"] * 5 + ["rollback"] * 3 + ["reset_task", "late_report", "uninstall"]
+ORDERLY += ["waive_downgrade"]
+ANY_ACTION = [*ORDERLY, "back_up_receipt", "restore_receipt", "delete_receipt"]
+
+
+def next_step(world, pick, actions=ANY_ACTION, ways=ANY_WAY):
+    """A method of World and its arguments. `pick` chooses one item of a list."""
+    action = pick(actions) if world.running else "upgrade"
+    if action == "rollback" and world.revisions:
+        return action, pick(range(1, len(world.revisions) + 1)), pick(ways)
+    if action in ("upgrade", "rollback"):
+        return "upgrade", _target(world, pick), pick(ways), pick([False, False, True])
+    if action == "waive_downgrade":
+        return action, _target(world, pick)
+    if action == "run_task":
+        return action, pick(["complete", "complete", "failed", "killed"])
+    return (action,)
+
+
+def _target(world, pick):
+    """Mostly a neighbour, since those reach states that jumps seldom do."""
+    distance = pick([1, 1, 1, 1, 2, 0, -1, -1, -2, None, None])
+    if distance is None or not world.running:
+        return pick(VERSIONS)
+    index = VERSIONS.index(world.running.name) + distance
+    return VERSIONS[max(0, min(index, len(VERSIONS) - 1))]
+
+
+def take(world, step):
+    return getattr(world, step[0])(*step[1:])
+
+
+def run(seed, length=12, **options):
+    """One history, then the way out of it. Every other seed has hooks that always run and a receipt that is safe."""
+    pick, world, steps, verdicts = random.Random(seed).choice, World(), [], Counter()
+    options = options or ({"actions": ORDERLY, "ways": WITH_HOOKS} if seed % 2 else {})
+    try:
+        for _ in range(1 + seed // 2 % length):
+            steps.append(next_step(world, pick, **options))
+            world.decision = None
+            take(world, steps[-1])
+            verdicts[world.decision.verdict if world.decision else "not gated"] += 1
+        follow_the_advice(world)
+    except AssertionError as error:
+        raise AssertionError(f"seed {seed}: {error}\n" + "\n".join(map(str, steps))) from error
+    return verdicts
+
+
+if __name__ == "__main__":
+    count, start = int(sys.argv[1]), time.monotonic()
+    with ProcessPoolExecutor() as pool:
+        total = sum(pool.map(run, range(count), chunksize=500), Counter())
+    print(f"{count:,} histories passed in {time.monotonic() - start:.0f} s. Steps: {dict(total)}")

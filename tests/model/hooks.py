@@ -1,0 +1,89 @@
+"""The gate and the writer of a release, as functions of the receipt. The receipt is always in today's model."""
+
+import json
+from contextlib import suppress
+from functools import cache
+from typing import NamedTuple
+
+from preflight.decide import decide
+from preflight.facts import Facts
+from preflight.move import Question
+from preflight.record import recorded
+from preflight.remedies import Place
+from receipt import codec, transitions
+from receipt.errors import Refused
+from receipt.model import Receipt
+from receipt.settings import Settings
+from tests.harness import released
+
+MARKER = "acme-upgrade-marker"
+PLACE = Place("acme", "shop", "acme")
+
+
+class Call(NamedTuple):
+    """What a gate is given, and what it finds."""
+
+    stamp: transitions.Stamp
+    revision: str
+    rollback: bool
+    settings: Settings
+    receipt: Receipt | None
+    marker: object
+    footprint: str | None
+
+
+def gate(release, call):
+    """The decision, and the receipt with it."""
+    if release.old_library:
+        return _old_gate(release, call)
+    asked = (release.bundle, release.version, call.stamp.at, call.settings, PLACE, call.rollback, call.revision)
+    seen = {"applied": call.marker, "marker_sought": MARKER, "has_workloads": call.footprint == "a workload"}
+    decision = decide(Question(*asked, marker=MARKER), Facts(call.receipt, call.footprint, **seen))
+    return decision, recorded(call.receipt or Receipt(), call.stamp, decision)
+
+
+def writer(release, receipt, stamp):
+    if release.old_library:
+        return _from_old(released.modules().transitions.write(_to_old(receipt), stamp, _old_bundle(release)))
+    with suppress(Refused):
+        return transitions.write(receipt or Receipt(), stamp, release.bundle, marker=MARKER, gated=release.has_gate)
+    return receipt
+
+
+def report(release, receipt, verb, *arguments):
+    """A task reports with the image of its own release."""
+    if release.old_library:
+        return _from_old(getattr(released.modules().transitions, verb)(_to_old(receipt), *arguments))
+    return getattr(transitions, verb)(receipt or Receipt(), *arguments)
+
+
+def _old_gate(release, call):
+    old, bundle = released.modules(), _old_bundle(release)
+    version, adoption = old.version.Version.parse, call.settings.adoption
+    settings = old.settings.Settings(
+        waivers=tuple(
+            old.model.Waiver(code=w.code, to=version(str(w.to)), reason=w.reason) for w in call.settings.waivers
+        ),
+        adoption=adoption and old.settings.Adoption(version(str(adoption.version)), version(str(adoption.to)), "seen"),
+    )
+    question = old.move.Question(
+        bundle, bundle.version, call.stamp.at, settings, rollback=call.rollback, revision=call.revision
+    )
+    receipt = _to_old(call.receipt)
+    decision = old.decide.decide(question, old.facts.Facts(receipt, call.footprint))
+    return decision, _from_old(old.record.recorded(receipt, call.stamp, decision))
+
+
+@cache
+def _old_bundle(release):
+    old = released.modules()
+    text = json.dumps({"stack": "acme", "version": release.name} | release.fields)
+    return old.bundle_file.parse_bundle(old.document.parse_document(text.encode(), "bundle.yaml"))
+
+
+def _to_old(receipt):
+    return released.modules().codec.decode(codec.encode(receipt or Receipt()), "receipt")
+
+
+def _from_old(receipt):
+    return codec.decode(released.modules().codec.encode(receipt), "receipt")

@@ -1,0 +1,83 @@
+"""The releases of the modelled product, and which moves between them are safe. Nothing here uses the gate's rules."""
+
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+from tests.world import V, bundle
+
+MIGRATIONS = [
+    {"id": "fill", "introducedIn": "1.2.0"},
+    {"id": "index", "introducedIn": "2.1.0", "requiredBefore": "2.2.0"},
+    {"id": "rewrite", "introducedIn": "3.1.0", "requiredBefore": "3.3.0", "irreversible": True},
+]
+IRREVERSIBLE = "rewrite"
+# The releases that run each task.
+TASKS = {"fill": (V("1.2"), V("2")), "index": (V("2.1"), V("2.2")), "rewrite": (V("3.1"), V("3.3"))}
+# Every cluster must run a release of each range.
+RANGES = [(V(low), V(high)) for low, high in [("1", "2"), ("2", "3"), ("3", "4"), ("2.3", "2.4")]]
+NEVER_BACK = V("2.4")
+VERSIONS = ["0.9.0", "1.1.0", "1.2.0", "2.0.0", "2.0.1", "2.1.0", "2.2.0", "2.3.0", "2.4.0"]
+VERSIONS += ["3.0.0", "3.1.0-rc.1", "3.1.0", "3.3.0", "4.0.0"]
+
+
+@dataclass(frozen=True)
+class Release:
+    name: str
+    # Made with the last release of this project, which has no marker.
+    old_library: bool = False
+
+    @cached_property
+    def version(self):
+        return V(self.name)
+
+    @property
+    def has_writer(self):
+        return self.version.major >= 1
+
+    @property
+    def has_gate(self):
+        return self.version.major >= 2
+
+    @property
+    def has_marker(self):
+        return self.has_writer and not self.old_library
+
+    @cached_property
+    def fields(self):
+        """No release knows what came after it."""
+        policy = {"receiptsSince": "1.1.0", "stops": [{"version": "2.3"}] if self.version >= V("2.3") else []}
+        policy |= {"downgrade": "never"} if self.version == NEVER_BACK else {}
+        return {"policy": policy, "migrations": [entry for entry in MIGRATIONS if self.has(entry["id"])]}
+
+    @cached_property
+    def bundle(self):
+        return bundle(self.name, **self.fields)
+
+    def has(self, migration):
+        return self.version.core >= TASKS[migration][0]
+
+    def needs(self, migration):
+        return self.version.core >= TASKS[migration][1]
+
+    @cached_property
+    def tasks(self):
+        return [migration for migration in TASKS if self.has(migration) and not self.needs(migration)]
+
+
+@cache
+def release_named(name, old_library):
+    return Release(name, old_library)
+
+
+def skips_a_range(start, end):
+    return any(start.version < low and end.version.core >= high for low, high in RANGES)
+
+
+def goes_too_far_back(start, end):
+    if end.version >= start.version:
+        return False
+    return end.version.major != start.version.major or NEVER_BACK in (start.version, end.version)
+
+
+def newly_needed(start, end):
+    return {migration for migration in TASKS if end.needs(migration) and not start.needs(migration)}

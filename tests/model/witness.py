@@ -1,0 +1,132 @@
+"""Holds each verdict against the truth. It knows what the gate could have seen, and nothing of how the gate works."""
+
+from tests.model.releases import IRREVERSIBLE, goes_too_far_back, newly_needed, skips_a_range
+
+
+class Witness:
+    def __init__(self):
+        # The releases that were applied or allowed since the last record, the recorded one first.
+        self.span = ()
+        # What was running when each unfinished move began. Going back there abandons it.
+        self.left = frozenset()
+        # The migrations whose completion is on record.
+        self.reported = frozenset()
+        # How many releases were applied with no gate since a hook last saw the cluster.
+        self.unseen = 0
+        # An unsafe move that no gate saw, and the release from which it began.
+        self.jump = None
+        # Evidence is gone for good: the receipt was replaced, or one unseen move hid another.
+        self.blind = False
+        # Something happened that only an operator can put right.
+        self.harmed = False
+        # The release to which an operator has allowed one downgrade.
+        self.permitted, self.was_waived = None, False
+
+    def judge(self, world, target, decision, rollback):
+        if decision.verdict != "allowed":
+            if not rollback:
+                self._check_refusal(world, target, decision)
+            return
+        self.was_waived = bool(decision.waivers)
+        vouched = {waiver.code for waiver in decision.waivers} - {
+            "downgrade"
+        } or decision.move.origin.source == "adoption"
+        if vouched:
+            self.jump, self.blind = None, True
+        elif world.running and target != world.running:
+            self._check_versions(world, target)
+            self._check_data(world, target, rollback)
+        if self.jump and not (rollback and target == world.running):
+            # An older release may not know what was skipped, and going back to it undoes the jump.
+            assert target == self.jump or target.version < world.running.version, "an unchecked jump is let stand"
+        if not (rollback and target == world.running):
+            self.span, self.left, self.unseen = (*self.span, target), self.left | {world.running}, 0
+            self.reported = frozenset(migration for migration in self.reported if target.has(migration))
+
+    def check_automatic_rollback(self, world, target, allowed):
+        reverses = IRREVERSIBLE in world.touched and not target.has(IRREVERSIBLE)
+        assert allowed or reverses or self.harmed or self.unseen, "Helm's own rollback is refused"
+
+    def applying(self, world, release, gated):
+        start = world.running
+        if gated and release != start:
+            self.jump = None
+        if not gated and release != start:
+            was_true = world.receipt and start and world.receipt.version == start.version and not world.receipt.attempt
+            unsafe = start is None or not self._is_safe(world, start, release)
+            hides = self.unseen or len(self.span) > 1 or not release.has_marker or not (start and start.has_marker)
+            self.blind |= bool(hides)
+            self.jump = start if unsafe and was_true and not self.blind and release.has_gate else None
+            self.harmed |= unsafe or bool(hides) or not self._is_on_record(start, release)
+            self.unseen += 1
+            self.span += (release,)
+        self.reported = frozenset(migration for migration in self.reported if release.has(migration))
+
+    def writer_ran(self, world, release):
+        recorded = world.receipt and world.receipt.version == release.version and not world.receipt.attempt
+        assert not (recorded and self.jump), "an unchecked jump becomes a clean record"
+        assert recorded or self.harmed or self.unseen, "a checked move is not recorded"
+        if recorded:
+            self.span, self.left, self.unseen = (release,), frozenset(), 0
+            if self.permitted == release.name and self.was_waived:
+                self.permitted = None
+
+    def task_ran(self, migration, outcome):
+        # While an older release may be running, a report is void.
+        counts = outcome == "complete" and all(release.has(migration) for release in self.span)
+        self.reported = self.reported | {migration} if counts else self.reported - {migration}
+
+    def receipt_replaced(self):
+        self.blind = self.harmed = True
+        self.jump = None
+
+    def uninstalled(self, world):
+        if self.unseen or (world.marker and len(self.span) > 1):
+            self.receipt_replaced()
+
+    def _check_versions(self, world, target):
+        start = world.running
+        shows = start.has_marker and world.has_workloads and target.has_marker
+        if self.blind and not shows:
+            return
+        returns = target in self.left or target in self.span or (self.blind and self._is_in_receipt(world, target))
+        assert not skips_a_range(start, target) or returns, "a skipped checkpoint is allowed"
+        waived = self.permitted == target.name
+        assert not goes_too_far_back(start, target) or returns or waived, "a downgrade is allowed"
+
+    def _check_data(self, world, target, rollback):
+        if self.blind:
+            return
+        changed = IRREVERSIBLE in world.touched and world.running.has(IRREVERSIBLE)
+        assert not changed or target.has(IRREVERSIBLE), "an irreversible migration is reversed"
+        # Helm's own rollback of a failed downgrade must pass, or the release would be left pending.
+        if not (rollback and any(release.version >= target.version for release in self.span)):
+            assert newly_needed(world.running, target) <= world.done, "an unfinished migration is passed"
+
+    def _check_refusal(self, world, target, decision):
+        if self.harmed or not (world.running and world.running.has_writer):
+            return
+        starts = {*self.span, world.running}
+        safe = all(self._is_safe(world, start, target) and self._is_on_record(start, target) for start in starts)
+        # A move that was allowed and never applied may still have reached the data, for all that the gate knows.
+        may_reverse = not target.has(IRREVERSIBLE) and any(start.has(IRREVERSIBLE) for start in starts)
+        strict = any(goes_too_far_back(start, target) for start in self.span)
+        codes = sorted(decision.blocking)
+        assert not safe or may_reverse or strict, f"a safe move is refused: {codes}"
+
+    def _is_safe(self, world, start, end):
+        reverses = IRREVERSIBLE in world.touched and start.has(IRREVERSIBLE) and not end.has(IRREVERSIBLE)
+        unfinished = newly_needed(start, end) - world.done
+        return not (skips_a_range(start, end) or goes_too_far_back(start, end) or reverses or unfinished)
+
+    def _is_on_record(self, start, end):
+        return newly_needed(start, end) <= self.reported
+
+    @staticmethod
+    def _is_in_receipt(world, target):
+        receipt = world.receipt
+        return receipt and target.version in (
+            receipt.version,
+            receipt.lowest,
+            receipt.attempt and receipt.attempt.previous,
+        )

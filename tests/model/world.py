@@ -1,0 +1,186 @@
+"""A cluster and Helm. It keeps the truth apart from the receipt and the marker, and shows each verdict to a witness."""
+
+import copy
+from dataclasses import replace
+from datetime import timedelta
+from typing import NamedTuple
+
+from receipt import transitions
+from receipt.marker import Marker
+from receipt.model import Receipt, Task, Waiver
+from receipt.settings import Settings
+from tests.model import hooks
+from tests.model.releases import IRREVERSIBLE, TASKS, VERSIONS, Release, release_named
+from tests.model.witness import Witness
+from tests.world import NOW
+
+# How an operation goes. The last three run no gate, or pass it and then fail.
+WHOLE, NO_HOOKS, GATE_DELETED, FAILS_BEFORE, FAILS_AFTER = (
+    "whole",
+    "no hooks",
+    "gate deleted",
+    "fails before",
+    "fails after",
+)
+
+
+class Revision(NamedTuple):
+    release: Release
+    # The number in its hooks, which a rollback copies.
+    rendered_as: int
+    succeeded: bool
+
+
+class World:
+    """Every attribute holds an immutable value, so a shallow copy is a world of its own."""
+
+    def __init__(self, old_library=()):
+        self.releases = {name: release_named(name, name in old_library) for name in VERSIONS}
+        self.clock = NOW
+        self.revisions = ()
+        self.values = Settings()
+        self.receipt = self.backup = self.marker = None
+        # The truth: the release that last ran on the data, and the work that was done and begun on it.
+        self.running, self.has_workloads = None, False
+        self.done = self.touched = frozenset()
+        # Tasks that were stopped with a report still on its way.
+        self.stragglers = frozenset()
+        self.witness = Witness()
+        self.decision = None
+
+    def copy(self):
+        other = copy.copy(self)
+        other.witness = copy.copy(self.witness)
+        return other
+
+    def upgrade(self, name, how=WHOLE, atomic=False):
+        release = self.releases[name]
+        good = [index for index, revision in enumerate(self.revisions) if revision.succeeded]
+        base = self.revisions[good[-1]] if good else self._last()
+        allowed = self._operate(Revision(release, len(self.revisions) + 1, False), base, how, rollback=False)
+        if atomic and good and how != NO_HOOKS and not self.revisions[-1].succeeded:
+            refusal = self.decision
+            self.rollback(good[-1] + 1, automatic=True)
+            self.decision = refusal
+        return allowed
+
+    def rollback(self, number, how=WHOLE, automatic=False):
+        allowed = self._operate(self.revisions[number - 1], self._last(), how, rollback=True)
+        if automatic:
+            self.witness.check_automatic_rollback(self, self.revisions[-1].release, allowed)
+        if not allowed:
+            self.revisions = self.revisions[:-1]  # The customer leaves pending-rollback, as printed.
+        return allowed
+
+    def uninstall(self):
+        """The data stays in its claim."""
+        if self._last() and self._last().release.has_marker:
+            self.marker = None
+        self.revisions, self.has_workloads, self.values = (), False, Settings()
+        self.witness.uninstalled(self)
+
+    def run_task(self, outcome="complete"):
+        for migration in self.running.tasks if self.has_workloads else ():
+            self._report("start", migration)
+            if self.receipt.task(migration).state == "complete":
+                continue
+            self.touched |= {migration}
+            self.witness.task_ran(migration, outcome)
+            if outcome == "complete":
+                self.done |= {migration}
+                self._report("complete", migration)
+            elif outcome == "failed":
+                self._report("fail", migration, "it broke")
+
+    def reset_task(self):
+        for migration in self.running.tasks if self.receipt and self.running else ():
+            self._report("reset", migration)
+            self.witness.task_ran(migration, "reset")
+
+    def late_report(self):
+        """By a plain patch. One that lands after the gate has allowed the way back up cannot be told from a new one."""
+        if self.receipt and all(self.receipt.is_undone(migration) for migration in self.stragglers):
+            late = dict.fromkeys(self.stragglers, Task(state="complete"))
+            self.receipt = replace(self.receipt, migrations=self.receipt.migrations | late)
+        self.stragglers = frozenset()
+
+    def back_up_receipt(self):
+        self.backup = self.receipt
+
+    def restore_receipt(self):
+        if self.receipt != self.backup:
+            self.receipt = self.backup
+            self.witness.receipt_replaced()
+
+    def delete_receipt(self):
+        self.backup = None
+        self.restore_receipt()
+
+    def waive_downgrade(self, name):
+        """In values, where it stays. The operator has restored the data for one such move."""
+        waiver = Waiver(code="downgrade", to=self.releases[name].version, reason=f"restored at {self.clock}")
+        self.values = Settings(waivers=(waiver,))
+        self.witness.permitted = name
+        self.upgrade(name)
+
+    def stamp(self):
+        self.clock += timedelta(minutes=1)
+        return transitions.Stamp("id", self.clock, "test")
+
+    def _last(self):
+        return self.revisions[-1] if self.revisions else None
+
+    def _operate(self, revision, base, how, rollback):
+        """False if the gate stopped it."""
+        release = revision.release
+        self.revisions += (revision._replace(succeeded=False),)
+        self.decision = None
+        gated = release.has_gate and how not in (NO_HOOKS, GATE_DELETED)
+        if gated and not self._gate(revision, rollback):
+            return False
+        if how == FAILS_BEFORE:
+            return True
+        self.witness.applying(self, release, gated)
+        self._apply(release, base)
+        if how == FAILS_AFTER:
+            return True
+        if release.has_writer and how != NO_HOOKS:
+            self.receipt = hooks.writer(release, self.receipt, self.stamp())
+            self.witness.writer_ran(self, release)
+        self.revisions = (*self.revisions[:-1], revision._replace(succeeded=True))
+        return True
+
+    def _gate(self, revision, rollback):
+        footprint = "a workload" if self.has_workloads or rollback else "a claim" if self.running else None
+        settings = Settings() if rollback else self.values
+        call = hooks.Call(
+            self.stamp(), str(revision.rendered_as), rollback, settings, self.receipt, self.marker, footprint
+        )
+        self.decision, receipt = hooks.gate(revision.release, call)
+        allowed = self.decision.verdict == "allowed"
+        if not allowed:
+            again, _ = hooks.gate(revision.release, call._replace(receipt=receipt, stamp=self.stamp()))
+            assert again.verdict == "refused", "a refusal gives way when the command is repeated"
+        self.witness.judge(self, revision.release, self.decision, rollback)
+        self.receipt = receipt if receipt != Receipt() else self.receipt
+        return allowed
+
+    def _apply(self, release, base):
+        if self.running is None:
+            # A fresh install has nothing to migrate, and writes the newest form that it knows.
+            self.done = frozenset(migration for migration in TASKS if release.needs(migration))
+        if release.needs(IRREVERSIBLE) or (self.running is None and release.has(IRREVERSIBLE)):
+            self.touched |= {IRREVERSIBLE}
+        old = {migration for migration in TASKS if not release.has(migration)} - {IRREVERSIBLE}
+        self.stragglers = (self.stragglers | (self.touched - self.done)) & old
+        self.done, self.touched = self.done - old, self.touched - old
+        self.running, self.has_workloads = release, True
+
+        if release.has_marker and not (self.marker and self.marker.version == release.version):
+            irreversible = (IRREVERSIBLE,) if release.has(IRREVERSIBLE) else ()
+            self.marker = Marker(release.version, self.stamp().at, release.bundle.policy.downgrade, irreversible)
+        elif not release.has_marker and base and base.release.has_marker:
+            self.marker = None  # Helm removes only what the revision that it starts from had.
+
+    def _report(self, verb, migration, *more):
+        self.receipt = hooks.report(self.running, self.receipt, verb, self.stamp(), migration, *more)
