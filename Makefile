@@ -4,7 +4,7 @@ AUTO_UPGRADE_IMAGE ?= upgrade-gate-helm:0.1.0
 BUILDER ?= docker
 BIN := .venv/bin
 
-.PHONY: demo test lint bench image auto-upgrade-image lock
+.PHONY: demo test lint soak bench image auto-upgrade-image lock
 
 demo: .venv/runtime
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/demo.sh
@@ -18,6 +18,9 @@ lint: .venv/dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+soak: .venv/dev
+	$(BIN)/python -m tests.model.histories 100000
 
 bench: .venv/dev
 	$(BIN)/python -m benchmarks.run $(ARGS)

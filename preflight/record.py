@@ -71,7 +71,7 @@ def _begin(
         revision=move.question.revision,
         previous=previous,
         marked=starts_marked and bool(move.question.marker),
-        downgrade=move.downgrade,
+        downgrade=None if fresh else move.downgrade,
     )
 
 

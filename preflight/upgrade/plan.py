@@ -5,13 +5,13 @@ from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
 from preflight.charts import Source
-from preflight.checkpoints import Hop
 from preflight.decide import foresee
 from preflight.facts import suppose
 from preflight.move import Question
 from preflight.upgrade.repository import Bound, Repository
 from receipt.bundle import Bundle, Policy
 from receipt.bundle_file import parse_bundle
+from receipt.checkpoints import Hop
 from receipt.document import Document
 from receipt.errors import BadInput, Unreadable
 from receipt.schema import load_schema

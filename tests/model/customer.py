@@ -14,6 +14,7 @@ from tests.world import V
 
 def follow_the_advice(world, goal=VERSIONS[-1]):
     """Raises AssertionError unless the printed advice leads to the goal."""
+    world.use_todays_library()
     target = goal
     for _ in range(25):
         allowed = world.upgrade(target)

@@ -47,6 +47,30 @@ def take(world, step):
     return getattr(world, step[0])(*step[1:])
 
 
+def complaint_about(steps, old_library=()):
+    """The first line of what the witness or the customer has to say. None if all is well, or no such history exists."""
+    world = World(old_library)
+    try:
+        for step in steps:
+            if step[0] == "rollback" and step[1] > len(world.revisions):
+                return None
+            take(world, step)
+        follow_the_advice(world)
+    except AssertionError as error:
+        return str(error).partition("\n")[0]
+    return None
+
+
+def shrink(steps, old_library=()):
+    """The complaint, and the history without the steps that it does not need."""
+    complaint = complaint_about(steps, old_library)
+    for index in reversed(range(len(steps))):
+        shorter = steps[:index] + steps[index + 1 :]
+        if complaint_about(shorter, old_library) == complaint:
+            steps = shorter
+    return complaint, steps
+
+
 def run(seed, length=12, **options):
     """One history, then the way out of it. Every other seed has hooks that always run and a receipt that is safe."""
     pick, world, steps, verdicts = random.Random(seed).choice, World(), [], Counter()
@@ -59,7 +83,7 @@ def run(seed, length=12, **options):
             verdicts[world.decision.verdict if world.decision else "not gated"] += 1
         follow_the_advice(world)
     except AssertionError as error:
-        raise AssertionError(f"seed {seed}: {error}\n" + "\n".join(map(str, steps))) from error
+        raise AssertionError(f"seed {seed}: {error}\n" + "\n".join(map(str, shrink(steps)[1]))) from error
     return verdicts
 
 

@@ -53,6 +53,9 @@ class World:
         other.witness = copy.copy(self.witness)
         return other
 
+    def use_todays_library(self):
+        self.releases = {name: release_named(name, False) for name in VERSIONS}
+
     def upgrade(self, name, how=WHOLE, atomic=False):
         release = self.releases[name]
         good = [index for index, revision in enumerate(self.revisions) if revision.succeeded]

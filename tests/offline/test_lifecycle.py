@@ -1,229 +1,158 @@
-"""The real rules and transitions, through everything that can happen to a release.
+"""The real rules and transitions, through everything that can happen to a release. tests/model keeps the truth."""
 
-The machine keeps its own account of the data, which the gate never sees, and holds each allowed move against it.
-"""
+import random
+from contextlib import suppress
 
-from dataclasses import replace
-from datetime import timedelta
-
+import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
 
-from preflight.decide import decide
-from preflight.facts import Facts
-from preflight.move import Question
-from preflight.record import recorded
-from receipt import codec, transitions
-from receipt.model import Receipt, Task
-from receipt.settings import Adoption, Settings
-from tests.world import NOW, V, bundle
+from tests.model import histories
+from tests.model.customer import follow_the_advice
+from tests.model.releases import VERSIONS
+from tests.model.world import World
 
-MIGRATIONS = [
-    {"id": "fill", "introducedIn": "1.2.0"},
-    {"id": "index", "introducedIn": "2.1.0", "requiredBefore": "2.2.0"},
-    {"id": "rewrite", "introducedIn": "3.1.0", "irreversible": True},
-]
-RELEASES = [V(text) for text in ("1.1", "1.2", "2.0", "2.0.1", "2.1", "2.2", "2.3", "2.4", "3.0", "3.1", "4.0")]
-# No release knows what came after it.
-BUNDLES = {
-    version: bundle(
-        str(version),
-        policy={"receiptsSince": "1.1.0", "stops": [{"version": "2.3"}] if version >= V("2.3") else []},
-        migrations=[entry for entry in MIGRATIONS if V(entry["introducedIn"]) <= version],
-    )
-    for version in RELEASES
-}
-NEWEST = RELEASES[-1]
-ALL = BUNDLES[NEWEST].migrations
-RANGES = [(V(low), V(high)) for low, high in [("1", "2"), ("2", "3"), ("3", "4"), ("2.3", "2.4")]]
-
-# How far an operation gets before it dies: the gate alone, the workloads too, or the writer too.
-stages = st.sampled_from(["written", "written", "written", "applied", "gated"])
-outcomes = st.sampled_from(["complete", "complete", "failed", "killed"])
-
-
-class World:
-    def __init__(self):
-        self.stored = {}
-        self.clock = NOW
-        self.running = None
-        self.claim = False
-        # The truth: the version that the data was born under, those that have run on it, and the work done on it.
-        self.born = None
-        self.ran = frozenset()
-        self.done = frozenset()
-        self.touched = frozenset()
-        self.revisions = ()
-        # Tasks that were stopped with a report still on its way.
-        self.stragglers = frozenset()
-
-    def copy(self):
-        other = World()
-        vars(other).update(vars(self))
-        return other
-
-    @property
-    def receipt(self):
-        return codec.decode(self.stored, "receipt")
-
-    def change(self, transition, *arguments):
-        self.clock += timedelta(minutes=1)
-        self.stored = codec.encode(transition(self.receipt, transitions.Stamp("id", self.clock, "test"), *arguments))
-
-    def gate(self, target, revision, rollback=False, adoption=None):
-        question = Question(
-            BUNDLES[target], target, self.clock, Settings(adoption=adoption), rollback=rollback, revision=revision
-        )
-        decision = decide(question, Facts(self.receipt, "a claim" if self.claim or rollback else None))
-        self.change(recorded, decision)
-        return decision
-
-    def upgrade(self, target, stage="written", adoption=None):
-        self.revisions += (target,)
-        decision = self.gate(target, str(len(self.revisions)), adoption=adoption)
-        if decision.verdict == "allowed":
-            self.assert_safe(target)
-            self.apply(target, stage)
-        return decision
-
-    def rollback(self, index, stage):
-        target, before = self.revisions[index], self.receipt
-        if self.gate(target, str(index + 1), rollback=True).verdict == "allowed":
-            # Helm's own rollback of a failed downgrade must pass, or the release would be left pending.
-            undoes_a_downgrade = before.attempt and before.attempt.to < target <= before.attempt.highest
-            self.assert_safe(target, migrations=not undoes_a_downgrade)
-            self.apply(target, stage)
-
-    def assert_safe(self, target, migrations=True):
-        if self.born is None:
-            return
-        for low, high in RANGES:
-            assert not self.born < low < high <= target or any(low <= v < high for v in self.ran), f"skips {low}"
-        for m in ALL:
-            crosses = self.running < m.required_before <= target
-            assert not (migrations and crosses) or m.id in self.done, f"crosses {m.id}"
-            assert not (m.irreversible and m.id in self.touched and target < m.introduced_in), f"reverses {m.id}"
-
-    def apply(self, target, stage):
-        if stage == "gated":
-            return
-        old = {m.id for m in ALL if target < m.introduced_in}
-        self.stragglers = (self.stragglers | (self.touched & old)) & old
-        self.done, self.touched = self.done - old, self.touched - old
-        self.born, self.running, self.claim = self.born or target, target, True
-        self.ran |= {target}
-        if stage == "written":
-            self.change(transitions.write, BUNDLES[target])
-
-    def tasks(self):
-        """The migrations whose task is part of the running release."""
-        return [m.id for m in ALL if self.running and m.introduced_in <= self.running < m.required_before]
-
-    def run_task(self, migration, outcome):
-        self.change(transitions.start, migration)
-        if self.receipt.task(migration).state == "complete":
-            return
-        self.touched |= {migration}
-        if outcome == "complete":
-            self.done |= {migration}
-            self.change(transitions.complete, migration)
-        elif outcome == "failed":
-            self.change(transitions.fail, migration, "it broke")
-
-    def follow_the_remedies(self):
-        """Does what each refusal says, short of a waiver, until the newest release is installed."""
-        target = NEWEST
-        for _ in range(20):
-            decision = self.upgrade(target)
-            refusals = {finding.code: finding for finding in decision.findings if finding.severity == "refusal"}
-            if "receipt-missing" in refusals and self.running >= RELEASES[0]:
-                self.upgrade(self.running, adoption=Adoption(self.running, self.running, "the receipt was lost"))
-            elif "migration-incomplete" in refusals:
-                migration = next(m for m in ALL if m.id == refusals["migration-incomplete"].subject)
-                if migration.id not in self.tasks() or self.receipt.attempt:
-                    assert self.upgrade(decision.move.origin.lowest).verdict == "allowed"
-                self.run_task(migration.id, "complete")
-            elif decision.route:
-                target = max(version for version in RELEASES if decision.route[0].admits(version))
-                continue
-            else:
-                assert not refusals, f"no way past {refusals}"
-                if target == NEWEST:
-                    return
-            target = NEWEST
-        raise AssertionError("the remedies go round in a circle")
+# A few neighbours at a time, so that one history meets the same releases again.
+neighbourhoods = st.integers(0, len(VERSIONS) - 3).map(lambda first: VERSIONS[first : first + 4])
+ways = st.sampled_from(histories.ANY_WAY)
+outcomes = st.sampled_from(["complete", "failed", "killed"])
 
 
 class Lifecycle(RuleBasedStateMachine):
-    @initialize(first=st.sampled_from([V("0.9.0"), *RELEASES]), stage=stages)
-    def begin(self, first, stage):
-        self.world = World()
-        if first in RELEASES:
-            self.world.upgrade(first, stage)
-        else:
-            self.world.apply(first, "applied")
+    old_library = ()
 
-    @rule(target_=st.sampled_from(RELEASES), stage=stages)
-    def jump(self, target_, stage):
-        self.world.upgrade(target_, stage)
+    @initialize(near=neighbourhoods, index=st.integers(0, 2))
+    def install(self, near, index):
+        self.world, self.near, self.steps = World(self.old_library), near, []
+        self.take("upgrade", near[index])
+
+    def take(self, *step):
+        self.steps.append(step)
+        histories.take(self.world, step)
+
+    def neighbour(self, index):
+        return self.near[index % len(self.near)]
+
+    @rule(index=st.integers(0, 3), outcome=outcomes)
+    def upgrade_and_run_its_task(self, index, outcome):
+        self.take("upgrade", self.neighbour(index))
+        self.take("run_task", outcome)
+
+    @rule(index=st.integers(0, 3), way=ways, atomic=st.booleans())
+    def upgrade(self, index, way, atomic):
+        self.take("upgrade", self.neighbour(index), way, atomic)
+
+    @rule(name=st.sampled_from(VERSIONS), way=ways, atomic=st.booleans())
+    def jump(self, name, way, atomic):
+        self.take("upgrade", name, way, atomic)
 
     @precondition(lambda self: self.world.revisions)
-    @rule(steps=st.lists(st.tuples(st.sampled_from([1, 1, 1, 2, -1, -2, 0]), stages, outcomes), max_size=4))
-    def walk(self, steps):
-        """Neighbouring releases, each with its task, reach states that jumps alone seldom do."""
-        world = self.world
-        for distance, stage, outcome in steps:
-            attempt = world.receipt.attempt
-            index = RELEASES.index(attempt.to if attempt else world.receipt.version or RELEASES[0]) + distance
-            world.upgrade(RELEASES[max(0, min(index, len(RELEASES) - 1))], stage)
-            for migration in world.tasks():
-                world.run_task(migration, outcome)
-            if outcome == "complete" and world.stragglers:
-                self.late_report_by_plain_patch()
+    @rule(back=st.integers(0, 5), way=ways)
+    def rollback(self, back, way):
+        self.take("rollback", max(len(self.world.revisions) - back, 1), way)
 
-    @precondition(lambda self: self.world.revisions and self.world.running in RELEASES)
-    @rule(back=st.integers(0, 5), stage=stages)
-    def rollback(self, back, stage):
-        self.world.rollback(max(len(self.world.revisions) - 1 - back, 0), stage)
+    @rule(index=st.integers(0, 3))
+    def waive_downgrade(self, index):
+        self.take("waive_downgrade", self.neighbour(index))
 
-    @precondition(lambda self: self.world.tasks())
-    @rule(outcome=outcomes)
-    def task(self, outcome):
-        self.world.run_task(self.world.tasks()[0], outcome)
+    @rule(action=st.sampled_from(["reset_task", "late_report"]))
+    def meddle_with_a_task(self, action):
+        self.take(action)
 
-    @precondition(lambda self: self.world.stragglers)
-    @rule()
-    def late_report_by_plain_patch(self):
-        world = self.world
-        late = dict.fromkeys(world.stragglers, Task(state="complete"))
-        # A report that lands after the gate has allowed the way back up cannot be told from a new one.
-        if (world.receipt.attempt.to if world.receipt.attempt else world.running) == world.running:
-            world.stored = codec.encode(replace(world.receipt, migrations=world.receipt.migrations | late))
-        world.stragglers = frozenset()
+    @rule(action=st.sampled_from(["uninstall", "back_up_receipt", "restore_receipt", "delete_receipt"]))
+    def meddle_with_the_cluster(self, action):
+        self.take(action)
 
-    @rule(wipe=st.sampled_from([False, False, False, True]))
-    def uninstall(self, wipe):
-        """The data stays in its claim, unless the customer starts over and deletes the receipt too."""
-        self.world.revisions = ()
-        if wipe:
-            self.world = World()
+    @precondition(lambda self: self.world.running)
+    @rule(
+        index=st.integers(0, 3),
+        how=st.sampled_from(["upgrade", "waive_downgrade"]),
+        meanwhile=st.sampled_from(["run_task", "late_report"]),
+        then=st.integers(0, 3),
+    )
+    def go_there_and_back(self, index, how, meanwhile, then):
+        start = self.world.running.name
+        self.take(how, self.neighbour(index))
+        self.take(meanwhile)
+        self.take("upgrade", start)
+        self.take("upgrade", self.neighbour(then))
 
-    @invariant()
-    def live(self):
-        world = self.world.copy()
-        world.follow_the_remedies()
-        assert world.receipt.version == world.running == NEWEST
+    def teardown(self):
+        if hasattr(self, "world"):
+            follow_the_advice(self.world)
 
 
 TestLifecycle = Lifecycle.TestCase
-TestLifecycle.settings = settings(max_examples=120, stateful_step_count=20)
+TestLifecycle.settings = settings(max_examples=300, stateful_step_count=12)
+
+
+@pytest.mark.parametrize("first", range(0, 1000, 250))
+def test_seeded_histories_get_right_verdicts_and_a_way_out(first):
+    assert sum(histories.run(seed)["refused"] for seed in range(first, first + 250))
 
 
 def test_lost_receipt_is_recovered_from_every_release():
-    for version in RELEASES:
+    for name in VERSIONS:
         world = World()
-        world.upgrade(version)
-        world.stored = codec.encode(Receipt())
-        world.follow_the_remedies()
-        assert world.running == NEWEST
+        world.upgrade(name)
+        world.delete_receipt()
+        follow_the_advice(world)
+        assert world.running.name == VERSIONS[-1]
+
+
+def test_any_mix_of_the_last_library_and_this_one_refuses_no_safe_move():
+    finished = 0
+    for seed in range(1000):
+        chance = random.Random(seed)
+        # The last release refuses a prerelease that has an irreversible migration, and that cannot be changed now.
+        world = World([name for name in VERSIONS if "rc" not in name and chance.random() < 0.5])
+        try:
+            for _ in range(8):
+                histories.take(world, histories.next_step(world, chance.choice, histories.ORDERLY, histories.WITH_HOOKS))
+            follow_the_advice(world)
+            finished += 1
+        except AssertionError as error:
+            # What its gate lets through ends a history, too.
+            if not str(error).startswith(("a downgrade is allowed", "an irreversible migration is reversed")):
+                raise AssertionError(f"seed {seed}") from error
+    assert finished > 800
+
+
+# Each as the witness's complaint, a step that the shortest history has, and one that it lacks.
+WRONG_VERDICTS = {
+    "a repeated rollback": ("a refusal gives way", "rollback", None),
+    "a reset task": ("an irreversible migration is reversed", "reset_task", None),
+    "a late report": ("an unfinished migration is passed", "late_report", None),
+    "a prerelease": ("a safe move is refused", "3.1.0-rc.1", None),
+    "data born in the new form": ("an irreversible migration is reversed", "upgrade", "run_task"),
+    "a replayed waiver": ("a downgrade is allowed", "waive_downgrade", "2.4.0"),
+    "a stricter installed policy": ("a downgrade is allowed", "2.4.0", "waive_downgrade"),
+}
+
+
+def test_machine_finds_most_of_the_wrong_verdicts_of_the_last_release():
+    found = set()
+
+    class OnTheLastRelease(Lifecycle):
+        old_library = VERSIONS
+        is_over = False
+
+        def take(self, *step):
+            # It has no marker, so what happens behind its back is no wrong verdict.
+            if self.is_over or step[0] in ("restore_receipt", "delete_receipt"):
+                return
+            with suppress(AssertionError):
+                return super().take(*step)
+            self.is_over = True
+            complaint, steps = histories.shrink(self.steps, self.old_library)
+            words = {word for step in steps for word in step}
+            for name, (start, has, lacks) in WRONG_VERDICTS.items():
+                if complaint.startswith(start) and has in words and lacks not in words:
+                    found.add(name)
+
+        def teardown(self):
+            pass
+
+    run_state_machine_as_test(OnTheLastRelease, settings=settings(max_examples=1000, stateful_step_count=12))
+    assert len(found) >= 5, found

@@ -30,8 +30,9 @@ def pod(manifests, job="acme-upgrade-gate"):
 def test_one_chart_gets_roles_with_the_documented_rights_and_no_more(charts):
     manifests = render(charts.make("2.0.0"))
     events = {"apiGroups": [""], "resources": ["events"], "verbs": ["create"]}
+    marker = RECEIPT_RULE | {"resourceNames": ["acme-upgrade-marker"], "verbs": ["get"]}
     assert {name: role["rules"] for name, role in of_kind(manifests, "Role").items()} == {
-        "acme-upgrade-gate": [RECEIPT_RULE, events, *FOOTPRINT_RULES],
+        "acme-upgrade-gate": [RECEIPT_RULE, events, *FOOTPRINT_RULES, marker],
         "acme-upgrade-writer": [RECEIPT_RULE],
     }
     assert not of_kind(manifests, "ClusterRole")
@@ -50,7 +51,7 @@ def test_cluster_role_appears_only_for_a_read_in_another_namespace(charts):
 
 def test_operators_own_account_replaces_all_rbac(charts):
     manifests = render(charts.make("2.0.0"), "--set=upgradeGate.serviceAccountName=mine")
-    assert {manifest["kind"] for manifest in manifests} == {"Deployment", "Job"}
+    assert {manifest["kind"] for manifest in manifests} == {"ConfigMap", "Deployment", "Job"}
     assert {pod(manifests, job)["spec"]["serviceAccountName"] for job in of_kind(manifests, "Job")} == {"mine"}
 
 
