@@ -109,7 +109,9 @@ def test_any_mix_of_the_last_library_and_this_one_refuses_no_safe_move():
         world = World([name for name in VERSIONS if "rc" not in name and chance.random() < 0.5])
         try:
             for _ in range(8):
-                histories.take(world, histories.next_step(world, chance.choice, histories.ORDERLY, histories.WITH_HOOKS))
+                histories.take(
+                    world, histories.next_step(world, chance.choice, histories.ORDERLY, histories.WITH_HOOKS)
+                )
             follow_the_advice(world)
             finished += 1
         except AssertionError as error:
