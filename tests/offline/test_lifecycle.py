@@ -145,7 +145,8 @@ def test_machine_finds_most_of_the_wrong_verdicts_of_the_last_release():
             if self.is_over or step[0] in ("restore_receipt", "delete_receipt"):
                 return
             with suppress(AssertionError):
-                return super().take(*step)
+                super().take(*step)
+                return
             self.is_over = True
             complaint, steps = histories.shrink(self.steps, self.old_library)
             words = {word for step in steps for word in step}
