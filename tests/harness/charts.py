@@ -42,11 +42,13 @@ class Charts:
         tools.call(tools.helm(), "package", self.checkout("acme"), *flags)
         return self.folder / f"acme-{version}.tgz"
 
-    def make(self, version, *templates, name="acme", include=HOOKS, values=None, subcharts=(), **bundle):
-        """A chart with one Deployment that runs no pod. Keyword arguments are added to its bundle."""
+    def make(
+        self, version, *templates, name="acme", include=HOOKS, values=None, subcharts=(), library=LIBRARY, **bundle
+    ):
+        """A chart with one Deployment that runs no pod. Other keyword arguments are added to its bundle."""
         chart = self.folder / secrets.token_hex(4) / name
         (chart / "templates").mkdir(parents=True)
-        shutil.copytree(LIBRARY, chart / "charts/upgrade-gate")
+        shutil.copytree(library, chart / "charts/upgrade-gate")
         for subchart in subcharts:
             shutil.copytree(subchart, chart / "charts" / subchart.name)
         deployment = workload(
@@ -62,6 +64,13 @@ class Charts:
         return chart
 
 
+def labelled(name, labels, kind="Deployment"):
+    """A workload of the release, with labels that its selector lacks, so that they can change."""
+    manifest = workload(name, kind, labels={"app.kubernetes.io/instance": "{{ .Release.Name }}", "part": name})
+    manifest["metadata"]["labels"] = manifest["metadata"]["labels"] | labels
+    return manifest
+
+
 def render(chart, *flags, release="acme", helm=tools.HELM_3):
     text = tools.call(tools.helm(helm), "template", release, chart, "--namespace=shop", *flags)
     return [manifest for manifest in yaml.safe_load_all(text) if manifest]
@@ -70,6 +79,12 @@ def render(chart, *flags, release="acme", helm=tools.HELM_3):
 def running(kube, name="acme-acme"):
     """The version of the Deployment of a chart from `make`."""
     return kube.get("deployment", name)["metadata"]["annotations"]["version"]
+
+
+def marked(kube, release="acme"):
+    """The version in the marker, or None."""
+    marker = kube.get("configmap", f"{release}-upgrade-marker")
+    return marker and marker["data"]["version"]
 
 
 def statuses(kube, release="acme"):

@@ -6,15 +6,16 @@ Nothing can be pulled, so the images that it starts from are stand-ins, put toge
 import os
 import shutil
 import tempfile
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from tests.harness import tools
+from tests.harness import released, tools
 from tests.harness.tools import CACHE, ROOT, call
 
 PACKAGES = ("buildah", "busybox-static", "mmdebstrap")
 HOOK = "docker.io/library/upgrade-gate:0.1.0"
 AUTO_UPGRADE = "docker.io/library/upgrade-gate-helm:0.1.0"
+LAST_RELEASE = f"docker.io/library/upgrade-gate:{released.COMMIT}"
 BUSYBOX = "docker.io/library/busybox:1.37"
 BASE = "localhost/python-stand-in:3.13"
 HELM = f"localhost/helm-stand-in:{tools.HELM_3}"
@@ -77,12 +78,12 @@ def helm():
         shutil.copy(tools.helm(), root / "usr/bin")
 
 
-def build(name, target):
+def build(name, target, source=ROOT):
     """The build borrows this machine's trust store and pip settings, so that it reaches the same index."""
     lent = [path for path in ("/etc/ssl/certs/ca-certificates.crt", "/etc/pip.conf") if os.path.exists(path)]
     volumes = [f"--volume={path}:{path}:ro" for path in lent]
     sources = [f"--build-arg=BASE={BASE}", f"--build-arg=HELM_IMAGE={HELM}"]
-    buildah("bud", "--layers", *volumes, *sources, f"--target={target}", f"--tag={name}", ROOT)
+    buildah("bud", "--layers", *volumes, *sources, f"--target={target}", f"--tag={name}", source)
 
 
 @contextmanager
@@ -103,7 +104,13 @@ def built():
 def export(folder):
     """Writes an archive of each image that the cluster needs."""
     with built():
-        for index, name in enumerate([BUSYBOX, HOOK, AUTO_UPGRADE]):
+        names = [BUSYBOX, HOOK, AUTO_UPGRADE]
+        # Without the release's source, only the tests that need it are skipped.
+        with suppress(tools.Unavailable):
+            if not exists(LAST_RELEASE):
+                build(LAST_RELEASE, "hook", released.source())
+            names.append(LAST_RELEASE)
+        for index, name in enumerate(names):
             buildah("push", "--quiet", name, f"docker-archive:{folder}/{index}.tar:{name}")
 
 
