@@ -42,8 +42,8 @@ def actions(data):
 def test_one_fault_at_any_request_changes_neither_verdict_nor_record(api, network, check, tmp_path, fault):
     api.create(workload())
     api.put_receipt(version="1.4.0")
-    # The receipt, the footprint, the receipt again, and the write.
-    kubeconfig = network.kubeconfig(tmp_path / "k", [fault, None] * 4)
+    # The receipt, the marker, the footprint, the receipt again, and the write.
+    kubeconfig = network.kubeconfig(tmp_path / "k", [fault, None] * 5)
     check(api, "2.0.0", "--begin", "--kubeconfig", kubeconfig, "--timeout=60").ok()
     assert ("PATCH", fault) in network.requests["k"]
     assert actions(api.receipt()) == {"began": 1}
@@ -152,8 +152,8 @@ def test_checks_skipped_for_the_first_receipt_do_not_pass_for_a_changed_one(api,
     api.put_receipt(version="2.0.0")
     health = [{"name": "absent", "apiVersion": "apps/v1", "resource": "deployments"}]
     requires = [{"instance": "absent", "atLeast": "1.0.0"}]
-    # The receipt, the footprint, and the receipt again.
-    kubeconfig = network.kubeconfig(tmp_path / "k", [None, None, change_the_receipt])
+    # The receipt, the marker, the footprint, and the receipt again.
+    kubeconfig = network.kubeconfig(tmp_path / "k", [None, None, None, change_the_receipt])
     result = check(api, "2.0.0", "--begin", "--kubeconfig", kubeconfig, health=health, requires=requires)
     assert (result.status, result.codes) == (3, {"receipt-unwritable": "undecided"})
     assert "attempt" not in api.receipt()
