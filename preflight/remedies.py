@@ -73,7 +73,7 @@ class Place:
             + self.kubectl_in(self.namespace, "delete", "secret", "--selector", pending)
         )
         if version is None:
-            return advice
+            return f"{advice}\nIf an upgrade failed, run it again. A rollback to its revision would skip its hooks."
         return (
             f"{advice}\nOr roll back to the last revision of {version} that the gate did not refuse:"
             + self.helm("history", self.release)

@@ -23,15 +23,9 @@ class Shop:
 
     def __init__(self, api, charts, repository, folder):
         self.api, self.charts, self.repository = api, charts, repository
-        config = json.loads(api.kubeconfig.read_text())
-        context, config["current-context"] = config["current-context"], ""
-        (kubeconfig := folder / "my kubeconfig").write_text(json.dumps(config))
-        self.place = ["--kubeconfig", kubeconfig, "--context", context]
+        stranger, self.place = api.only_by_flags(folder)
         self.source = ["acme", "--repo", repository.url, "--credentials", repository.credentials]
-        nowhere = {"clusters": [{"name": "no", "cluster": {"server": "https://127.0.0.1:9"}}], "current-context": "no"}
-        nowhere["contexts"] = [{"name": "no", "context": {"cluster": "no"}}]
-        (folder / "nowhere").write_text(json.dumps(nowhere))
-        self.env = {"KUBECONFIG": str(folder / "nowhere"), "HELM_CONFIG_HOME": str(folder / "helm")}
+        self.env = {"KUBECONFIG": str(stranger.kubeconfig), "HELM_CONFIG_HOME": str(folder / "helm")}
 
     def make(self, version, *templates, **fields):
         chart = self.charts.make(version, OWNER, *templates, **fields)

@@ -10,7 +10,8 @@ from pathlib import Path
 
 @contextmanager
 def running_hooks(kube):
-    done = threading.Event()
+    """Yields a list that grows by the result of each Job, since there is no pod whose log Helm could show."""
+    done, results = threading.Event(), []
 
     def serve():
         seen = set()
@@ -18,12 +19,13 @@ def running_hooks(kube):
             for job in kube.get("jobs") or []:
                 if job["metadata"]["uid"] not in seen and not job["status"].get("conditions"):
                     seen.add(job["metadata"]["uid"])
-                    _finish(kube, job, succeeded=_run(kube, job))
+                    results.append(_run(kube, job))
+                    _finish(kube, job, succeeded=results[-1].status == 0)
 
     with ThreadPoolExecutor() as pool:
         server = pool.submit(serve)
         try:
-            yield
+            yield results
         finally:
             done.set()
             server.result()
@@ -38,7 +40,7 @@ def _run(kube, job):
         container = pod["spec"]["containers"][0]
         command = [word for word in container["command"] if not word.startswith(("--termination-log", "--event-for"))]
         env = {entry["name"]: entry["value"] for entry in container.get("env", []) if "value" in entry}
-        return kube.run(*(word.replace("/etc/upgrade-gate", folder) for word in command), env=env).status == 0
+        return kube.run(*(word.replace("/etc/upgrade-gate", folder) for word in command), env=env)
 
 
 def _finish(kube, job, succeeded):

@@ -41,6 +41,15 @@ class Result:
         """Each finding of a JSON report, with its severity."""
         return {finding["code"]: finding["severity"] for finding in self.json["findings"]}
 
+    def printed(self, containing, **blanks):
+        """The first command of a remedy that contains a phrase, with its blanks filled in."""
+        lines = [line for line in re.findall("(?m)^  +((?:kubectl|helm|--set) .*)", self.text) if containing in line]
+        assert lines, self.text
+        command = lines[0]
+        for blank, value in blanks.items():
+            command = command.replace(blank, str(value))
+        return command
+
     def ok(self):
         assert self.status == 0, self.text
         return self
@@ -163,14 +172,22 @@ class Kube:
             head | {"kind": "RoleBinding", "roleRef": role, "subjects": [subject]},
         )
 
+    def only_by_flags(self, folder):
+        """A user whom this cluster turns away, and the flags that let them in. It takes both flags to get in."""
+        config = json.loads(self.kubeconfig.read_text())
+        (context,) = config["contexts"]
+        stranger = {"name": "stranger", "context": context["context"] | {"user": "stranger"}}
+        config["users"].append({"name": "stranger", "user": {"token": "unknown"}})
+        config["current-context"] = "stranger"
+        default, named = folder / "default kubeconfig", folder / "named kubeconfig"
+        for path, contexts in {default: [stranger], named: [stranger, context]}.items():
+            path.touch(0o600)
+            path.write_text(json.dumps(config | {"contexts": contexts}))
+        return replace(self, kubeconfig=default), ["--kubeconfig", named, "--context", context["name"]]
+
     def follow(self, result, containing, **blanks):
         """Runs the command in a printed remedy that contains a phrase."""
-        lines = [line.strip() for line in result.text.splitlines() if line.startswith("    ") and containing in line]
-        assert lines, result.text
-        command = lines[0]
-        for blank, value in blanks.items():
-            command = command.replace(blank, str(value))
-        return self.run("sh", "-c", command).ok()
+        return self.run("sh", "-c", result.printed(containing, **blanks)).ok()
 
 
 def workload(name="acme", kind="Deployment", image="busybox:1.37", labels=None, **spec):
