@@ -63,7 +63,7 @@ def test_gate_included_apart_from_the_writer_is_guarded_too(api, charts):
 def test_installer_with_no_right_to_list_workloads_can_install_and_is_guarded(api, charts, tmp_path):
     installer = api.with_rules(
         tmp_path,
-        {"apiGroups": ["", "batch"], "resources": ["secrets", "jobs"], "verbs": ["*"]},
+        {"apiGroups": ["", "batch"], "resources": ["secrets", "configmaps", "jobs"], "verbs": ["*"]},
         {"apiGroups": ["apps"], "resources": ["deployments"], "verbs": ["get", "create", "patch", "delete"]},
     )
     assert guards(installer, charts.make("2.0.0"), "--set=upgradeGate.serviceAccountName=own") == ["acme-takeover-gate"]
