@@ -12,11 +12,9 @@ from preflight.facts import suppose
 from preflight.move import Question
 from preflight.observe import needs_cluster, observe
 from preflight.remedies import Place
+from receipt.announce import announce, write_termination_log
 from receipt.errors import BadInput
 from receipt.program import Session, explain
-
-# Reads may use up the whole deadline, and the verdict must still be posted.
-_SECONDS_TO_ANNOUNCE = 5
 
 
 def check(args: argparse.Namespace) -> int:
@@ -65,8 +63,5 @@ def _decide(session: Session, args: argparse.Namespace) -> Decision:
 def _announce(session: Session, reason: str, text: str) -> None:
     """Helm before 3.18 and Flux show no hook log, so the reason goes to two more places."""
     if session.args.termination_log:
-        record.write_termination_log(session.args.termination_log, text)
-    if session.args.event_for and (cluster := session.cluster):
-        cluster.timeout = _SECONDS_TO_ANNOUNCE
-        cluster.restart_clock()
-        record.post_event(cluster, session.namespace, session.args.event_for, session.stamp(), reason, text)
+        write_termination_log(session.args.termination_log, text)
+    announce(session, session.args.event_for, reason, text)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from preflight import live_rules, origin_rules, rules, waivers
+from preflight import live_rules, origin_rules, rules, stack_rules, waivers
 from preflight.facts import UNRECORDED, Facts, suppose
 from preflight.move import Finding, Move, Question, Rule
 from preflight.routes import way_up
@@ -23,6 +23,7 @@ _UPGRADE = (
     *_UPWARD,
     *_DOWNWARD,
     rules.blocked,
+    stack_rules.members,
     *_LIVE,
     origin_rules.receipt_warnings,
 )
@@ -94,7 +95,7 @@ def _rules_for(move: Move) -> tuple[Rule, ...]:
         upward = _UPWARD if goes_up and not _answers_a_refused_upgrade(move) else ()
         return (*_ANY_ROLLBACK, *_DOWNWARD, *upward)
     # A rollback to above everything that may be running is an upgrade under another name.
-    return (*_ANY_ROLLBACK, *_ORIGIN, *_DOWNWARD, *(_UPWARD if goes_up else ()))
+    return (*_ANY_ROLLBACK, *_ORIGIN, *_DOWNWARD, *(_UPWARD if goes_up else ()), stack_rules.blocking_migrations)
 
 
 def _answers_a_refused_upgrade(move: Move) -> bool:

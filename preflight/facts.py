@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from receipt.bundle import Bundle, Requirement
+from receipt.completion import Seen
 from receipt.errors import Unreadable
 from receipt.marker import Marker
 from receipt.model import Receipt, Task
@@ -45,6 +46,7 @@ class Facts:
     # False if the footprint is only volume claims, as after an uninstall.
     has_workloads: bool = False
     legacy_highest: Version | None = None
+    members: Seen = field(default_factory=dict)
 
     @property
     def legacy_span(self) -> tuple[Version, Version] | None:

@@ -9,7 +9,7 @@ from preflight.cross_check import cross_check
 from preflight.facts import Facts
 from preflight.origin import Origin, resolve
 from preflight.remedies import Place
-from receipt import ledger, passage
+from receipt import ledger, passage, transitions
 from receipt.bundle import Bundle, Downgrade, strictest
 from receipt.checkpoints import Checkpoint
 from receipt.errors import Unreadable
@@ -73,10 +73,22 @@ class Question:
         return None
 
 
+def settled(receipt: Receipt, stamp: Stamp, facts: Facts) -> Receipt:
+    """The receipt, with its attempt closed if that is done by now."""
+    if not receipt.attempt or isinstance(facts.applied, Unreadable):
+        return receipt
+    if receipt.attempt.release and receipt.attempt.release.marker and not facts.applied:
+        return receipt
+    return transitions.close_if_done(receipt, stamp, facts.members, facts.applied.version if facts.applied else None)
+
+
 class Move:
     """A question, the facts, and what follows from them before any rule runs."""
 
     def __init__(self, question: Question, facts: Facts) -> None:
+        stamp = Stamp("", question.now, "")
+        if isinstance(facts.receipt, Receipt) and facts.receipt.attempt:
+            facts = replace(facts, receipt=settled(facts.receipt, stamp, facts))
         self.question = question
         self.facts = facts
         self.bundle: Bundle = question.bundle
@@ -92,7 +104,6 @@ class Move:
         self.origin: Origin = self._origin()
         if unseen := self.origin.unseen:
             # An older release that was applied unseen has undone migrations like any other.
-            stamp = Stamp("", question.now, "")
             self.receipt = ledger.go_back(self.receipt, stamp, self.receipt.highest, unseen.core)
         if self.undoes_unseen:
             self.origin = self.origin._replace(highest=max(filter(None, [self.receipt.highest, self.origin.highest])))

@@ -15,6 +15,7 @@ from receipt.bundle import Bundle, LegacyLabel
 from receipt.cluster import Cluster
 from receipt.errors import Forbidden, Unreadable
 from receipt.marker import marker_name
+from receipt.members import read_members
 from receipt.model import Receipt
 from receipt.store import ConfigMapStore, Store, load_marker
 from receipt.transitions import check_owner
@@ -43,12 +44,13 @@ def observe(question: Question, store: Store, cluster: Cluster | None) -> Facts:
         return _without_cluster(question, store, receipt)
 
     facts = _with_marker(question, receipt, cluster)
+    facts = _with_members(question, facts, cluster)
     facts = _with_footprint(question, facts, cluster)
     facts = _with_legacy_marker(question, facts, cluster)
     if question.rollback:
         return facts
     move = Move(question, facts)
-    facts = _with_components_and_peers(move, cluster)
+    facts = _with_components_and_peers(move, facts, cluster)
     if question.bundle.health and move.needs_health:
         facts = _with_health(question, facts, cluster)
     return facts
@@ -56,6 +58,7 @@ def observe(question: Question, store: Store, cluster: Cluster | None) -> Facts:
 
 def needs_cluster(bundle: Bundle) -> tuple[str, ...]:
     checks: dict[str, object] = {"footprint": bundle.footprint, "legacyMarker": bundle.legacy_marker}
+    checks |= {"releases": bundle.members}
     checks |= {"components": bundle.components, "requires": bundle.requires, "health": bundle.health}
     return tuple(name for name, declared in checks.items() if declared)
 
@@ -86,6 +89,16 @@ def _with_marker(question: Question, receipt: Receipt | None, cluster: Cluster) 
 def _was_never_granted(question: Question, outcome: object) -> bool:
     """A chart from before markers may run this image, with the rights that it knew of."""
     return question.marker is None and isinstance(outcome, Forbidden)
+
+
+def _with_members(question: Question, facts: Facts, cluster: Cluster) -> Facts:
+    """They are compared with the receipt, so without one there is nothing to read."""
+    members = question.bundle.members
+    if not (members and facts.receipt) or question.rollback:
+        return facts
+    seen = read_members(cluster, members, question.settings.helm_records)
+    unread = ("releases with verify: helm",) if any(m.verify and m.key not in seen for m in members) else ()
+    return replace(facts, members=seen, not_run=(*facts.not_run, *unread))
 
 
 def _with_footprint(question: Question, facts: Facts, cluster: Cluster) -> Facts:
@@ -135,8 +148,8 @@ def _with_legacy_marker(question: Question, facts: Facts, cluster: Cluster) -> F
     return replace(facts, marker=min(versions, default=None), legacy_highest=max(versions, default=None))
 
 
-def _with_components_and_peers(move: Move, cluster: Cluster) -> Facts:
-    bundle, facts = move.bundle, move.facts
+def _with_components_and_peers(move: Move, facts: Facts, cluster: Cluster) -> Facts:
+    bundle = move.bundle
     if move.target != bundle.version:
         # The bundle of one release does not say what another brings or needs.
         skipped = [name for name in needs_cluster(bundle) if name in ("components", "requires")]

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from preflight.move import Finding, Move, undecided
+from receipt import completion
 from receipt.bundle import Policy
 from receipt.checkpoints import Hop, goes_too_far_back, line_of
 from receipt.errors import Damaged, Unreadable
@@ -168,9 +169,13 @@ def receipt_warnings(move: Move) -> Iterator[Finding]:
             "attempt-unfinished",
             "warning",
             f"The move to {attempt.to}{begun} was never recorded as applied. "
-            f"Anything from {attempt.lowest or 'an unknown version'} to {attempt.highest} may be running.",
+            f"Anything from {attempt.lowest or 'an unknown version'} to {attempt.highest} may be running."
+            + _what_lags(move),
             "" if move.target == attempt.to else f"To finish that move, apply {attempt.to} again.",
         )
+    if failure := receipt.writer_failure:
+        message = f"The last writer recorded nothing, {ago(failure.at, move.question.now)}: {one_line(failure.summary)}"
+        yield Finding("writer-failed", "warning", message)
     if origin.unseen and not origin.objection:
         message = (
             f"{origin.unseen} was applied with no check. Anything from {origin.lowest} to {origin.highest} counts."
@@ -183,3 +188,11 @@ def receipt_warnings(move: Move) -> Iterator[Finding]:
             f"The receipt says {receipt.version}, but nothing is installed. The data may live on, so it still counts.",
             f"If the data is gone too, and you want to start over, delete the receipt:{move.place.kubectl('delete')}",
         )
+
+
+def _what_lags(move: Move) -> str:
+    attempt = move.receipt.attempt
+    if not (attempt and attempt.release and (attempt.lagging or move.facts.members)):
+        return ""
+    names = [completion.name_of(key) for key in completion.lagging(move.receipt, attempt.release, move.facts.members)]
+    return f" Not yet in place: {', '.join(names)}." if names else ""

@@ -1,30 +1,27 @@
-"""What the hook leaves behind: its attempt or refusal in the receipt, and its reason where people will look."""
+"""What the hook leaves in the receipt: its attempt, or its refusal."""
 
-from contextlib import suppress
 from dataclasses import replace
 
 from preflight.decide import Decision, decide
 from preflight.facts import Facts
-from preflight.move import Question, undecided
+from preflight.move import Question, settled, undecided
 from preflight.report import headline
 from receipt import ledger, transitions
-from receipt.cluster import Cluster, Resource
-from receipt.errors import GateError, Unreadable
+from receipt.announce import post_event, write_termination_log
+from receipt.errors import Unreadable
 from receipt.model import Receipt
 from receipt.store import Store, once
-from receipt.text import format_time
 from receipt.transitions import Stamp
 from receipt.version import Version
 
-# What Kubernetes keeps of each.
-_TERMINATION_LOG_BYTES = 4096
-_EVENT_BYTES = 1024
+__all__ = ["decide_and_record", "post_event", "recorded", "write_termination_log"]
 
 
 def recorded(receipt: Receipt, stamp: Stamp, decision: Decision) -> Receipt:
     """The receipt with a decision in it."""
     move = decision.move
     question, origin = move.question, move.origin
+    receipt = settled(receipt, stamp, move.facts)
     if decision.verdict != "allowed":
         # A rollback's hook carries the number of the old revision, which may well have run.
         revision = None if question.rollback else question.revision
@@ -72,6 +69,7 @@ def _begin(
         previous=previous,
         marked=starts_marked and bool(move.question.marker),
         downgrade=None if fresh else move.downgrade,
+        marker=move.question.marker,
     )
 
 
@@ -117,37 +115,3 @@ def decide_and_record(question: Question, facts: Facts, store: Store, stamp: Sta
         if not isinstance(facts.receipt, Unreadable):
             return replace(decision, notes=(*decision.notes, f"This verdict could not be recorded: {error}"))
     return decision
-
-
-def write_termination_log(path: str, text: str) -> None:
-    with suppress(OSError), open(path, "w", encoding="utf-8") as file:
-        file.write(_cut(text, _TERMINATION_LOG_BYTES))
-
-
-def post_event(cluster: Cluster, namespace: str, job: str, stamp: Stamp, reason: str, text: str) -> None:
-    """Best effort: the verdict stands whether or not the Event does. `job` is NAME or NAME/UID."""
-    name, _, uid = job.partition("/")
-    event = {
-        "apiVersion": "v1",
-        "kind": "Event",
-        # A fixed name, so that a retry cannot double it.
-        "metadata": {"name": f"{name}.{stamp.id}"},
-        "involvedObject": {"apiVersion": "batch/v1", "kind": "Job", "namespace": namespace, "name": name, "uid": uid},
-        "type": "Warning",
-        "reason": reason,
-        "message": _cut(text, _EVENT_BYTES),
-        "source": {"component": "upgrade-gate"},
-        "firstTimestamp": format_time(stamp.at),
-        "lastTimestamp": format_time(stamp.at),
-        "count": 1,
-    }
-    with suppress(GateError):
-        cluster.create(Resource("v1", "events", namespace), event)
-
-
-def _cut(text: str, limit: int) -> str:
-    """Cuts between lines, since half a command is worse than none."""
-    more = "\n(The Job's log has the rest.)"
-    if len(encoded := text.encode(errors="replace")) <= limit:
-        return text
-    return encoded[: limit - len(more)].decode(errors="ignore").rsplit("\n", 1)[0] + more

@@ -28,6 +28,8 @@ def apply(move: Move, findings: list[Finding]) -> tuple[list[Finding], list[Waiv
             used[_key(waiver)] = waiver
         marked.append(finding)
 
+    used |= {key: waiver for key, waiver in usable.items() if _serves_the_writer(waiver, move)}
+
     idle = [] if move.stays else [waiver for waiver in (*in_values, *in_receipt) if _key(waiver) not in used]
     notes = [f"The waiver of {one_line(waiver.name)} lifts nothing. {_why_idle(waiver, spent)}" for waiver in idle]
     for key, problem in receipt.damaged.items():
@@ -39,6 +41,14 @@ def apply(move: Move, findings: list[Finding]) -> tuple[list[Finding], list[Waiv
 def _is_for(waiver: Waiver, move: Move) -> bool:
     """A waiver of receipt-stale may name the move that nobody saw, and then holds whichever move comes next."""
     return waiver.to == move.target or (waiver.code == "receipt-stale" and waiver.to == move.origin.unseen)
+
+
+def _serves_the_writer(waiver: Waiver, move: Move) -> bool:
+    """The writer is given no values' waivers. It finds them in the attempt."""
+    if waiver.code == "release-mismatch":
+        return any(member.name == waiver.subject for member in move.bundle.members)
+    blocking = [m.id for m in move.bundle.migrations if m.blocking and m.runs_in(move.target)]
+    return waiver.code == "migration-incomplete" and waiver.subject in blocking
 
 
 def _key(entry: Waiver | Finding) -> tuple[str, str | None]:

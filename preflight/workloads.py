@@ -1,51 +1,36 @@
 """Reads which versions of a component are running."""
 
-import re
 from typing import Any
 
 from preflight.facts import Running
 from receipt.bundle import Component
 from receipt.cluster import Cluster, Resource
-from receipt.errors import Unreadable
-from receipt.version import Version
+from receipt.components import (
+    image_version,
+    label_version,
+    load_workload,
+    mark_of_pod,
+    mark_of_workload,
+    version_in_mark,
+)
+
+__all__ = ["image_version", "label_version", "running"]
 
 _OPERATORS = {"In": "{} in ({})", "NotIn": "{} notin ({})", "Exists": "{}", "DoesNotExist": "!{}"}
 
 
 def running(cluster: Cluster, component: Component) -> Running | None:
     """What its running pods say, since they can lag the template. With no such pod, what the workload says."""
-    place = component.workload
-    workload = cluster.get(Resource("apps/v1", f"{place.kind.lower()}s", place.namespace), place.name)
+    workload = load_workload(cluster, component)
     if workload is None:
         return None
-    template = workload["spec"]["template"]
-    container = place.container or template["spec"]["containers"][0]["name"]
-
-    def mark(pod: dict[str, Any]) -> str | None:
-        if component.label:
-            return (pod["metadata"].get("labels") or {}).get(component.label)
-        containers = pod["spec"]["containers"] + pod["spec"].get("initContainers", [])
-        return next((entry.get("image", "") for entry in containers if entry["name"] == container), None)
-
-    pods = cluster.objects(Resource("v1", "pods", place.namespace), selector=_selector(workload["spec"]["selector"]))
-    marks = {mark(pod) for pod in pods if pod["status"].get("phase") == "Running" and _owns(workload, pod)} - {None}
-    own = (mark(workload) if component.label else None) or mark(template)
-    if not (texts := sorted(filter(None, marks or {own}))):
-        sought = f"label {component.label}" if component.label else f"container {container}"
-        raise Unreadable(f"{place} has no {sought}.", "Ask the vendor to correct the bundle, or waive this.")
-    versions = {text: label_version(text) if component.label else image_version(text) for text in texts}
-    return Running(tuple(sorted(filter(None, versions.values()))), tuple(t for t in texts if not versions[t]))
-
-
-def image_version(image: str) -> Version | None:
-    """A registry may have a port and a digest has a colon, and neither is the tag."""
-    return Version.from_tag(image.partition("@")[0].rpartition("/")[2].partition(":")[2])
-
-
-def label_version(text: str) -> Version | None:
-    """Reads a version, or a chart's name and version. The name may hold digits too."""
-    found = re.search(r"(?:^|-)(v?[0-9]+(?:\.[0-9].*)?)$", text)
-    return Version.from_tag(found[1] if found else text)
+    selector = _selector(workload["spec"]["selector"])
+    pods = cluster.objects(Resource("v1", "pods", component.workload.namespace), selector=selector)
+    own_pods = [pod for pod in pods if pod["status"].get("phase") == "Running" and _owns(workload, pod)]
+    marks = sorted(filter(None, {mark_of_pod(component, workload, pod) for pod in own_pods}))
+    versions = {mark: version_in_mark(component, mark) for mark in marks or [mark_of_workload(component, workload)]}
+    unnumbered = tuple(mark for mark, version in versions.items() if not version)
+    return Running(tuple(sorted(filter(None, versions.values()))), unnumbered)
 
 
 def _selector(selector: dict[str, Any]) -> str:

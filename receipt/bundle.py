@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal, get_args
 
+from receipt.labels import CHART_LABEL
 from receipt.version import Version
 
 Downgrade = Literal["within-major", "within-minor", "never"]
@@ -50,6 +51,13 @@ class Migration:
     irreversible: bool = False
     description: str = ""
     enabled: bool = True
+    # The var that decides `enabled`.
+    when: str | None = None
+    # The very release that brings it needs it.
+    blocking: bool = False
+
+    def runs_in(self, version: Version) -> bool:
+        return self.enabled and self.introduced_in <= version.core < self.required_before
 
 
 @dataclass(frozen=True)
@@ -112,6 +120,23 @@ class Component:
 
 
 @dataclass(frozen=True)
+class Member:
+    """One Helm release of a stack."""
+
+    name: str
+    namespace: str
+    chart: str
+    version: Version
+    # Where its live version is read. None if it is not checked.
+    verify: Literal["label", "helm"] | None = "label"
+    label: str = CHART_LABEL
+
+    @property
+    def key(self) -> str:
+        return f"{self.namespace}/{self.name}"
+
+
+@dataclass(frozen=True)
 class Requirement:
     instance: str
     namespace: str
@@ -149,6 +174,9 @@ class Bundle:
     components: tuple[Component, ...] = ()
     requires: tuple[Requirement, ...] = ()
     health: tuple[Health, ...] = ()
+    members: tuple[Member, ...] = ()
+    # Each var that is true or false, with its value.
+    switches: tuple[tuple[str, bool], ...] = ()
 
     @cached_property
     def migration_ids(self) -> frozenset[str]:

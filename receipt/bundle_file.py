@@ -15,6 +15,7 @@ from receipt.bundle import (
     LegacyField,
     LegacyLabel,
     LegacyMarker,
+    Member,
     Migration,
     Policy,
     Requirement,
@@ -22,6 +23,7 @@ from receipt.bundle import (
     Workload,
 )
 from receipt.document import Document, FieldPath
+from receipt.labels import CHART_LABEL
 from receipt.names import check_name, check_namespace
 from receipt.schema import parse_field, tidied
 from receipt.text import one_line, suggest
@@ -40,6 +42,7 @@ _KEYS_WITH_VARS = {
     "container",
     "instance",
     "objectName",
+    "chart",
 }
 
 
@@ -67,7 +70,7 @@ def parse_bundle(
     if any_customer:
         for path, name in _used_vars((), raw):
             if defaults.get(name) in (None, "", False, "false"):
-                defaults[name] = True if path[-1] == "when" else "unset"
+                defaults[name] = _stand_in(path)
     else:
         for path, name, mend in undeclared_vars(document):
             raise document.error(path, f"uses the var {name!r}. {mend}")
@@ -93,7 +96,20 @@ def parse_bundle(
             if entry.applies
         ),
         health=tuple(_health(entry) for entry in root.entries("health", unique="name") if entry.applies),
+        members=_members(root, version),
+        switches=_switches(root.variables),
     )
+
+
+def _stand_in(path: FieldPath) -> str | bool:
+    if path[-1] == "when":
+        return True
+    return "0.0.0" if (path[0], path[-1]) == ("releases", "version") else "unset"
+
+
+def _switches(variables: Mapping[str, str | bool]) -> tuple[tuple[str, bool], ...]:
+    words = {name: str(value).lower() for name, value in variables.items() if name not in _BUILT_IN}
+    return tuple((name, word == "true") for name, word in words.items() if word in ("true", "false"))
 
 
 def checked(document: Document) -> Document:
@@ -253,8 +269,42 @@ def _migration(entry: _Entry) -> Migration:
             f"{required} is not an x.y.0 above introducedIn. "
             f"Write {introduced.next_minor}, or leave it out for {introduced.next_major}.",
         )
-    irreversible = entry.raw.get("irreversible", False)
-    return Migration(entry.raw["id"], introduced, required, irreversible, entry.prose("description"), entry.applies)
+    return Migration(
+        entry.raw["id"],
+        introduced,
+        required,
+        irreversible=entry.raw.get("irreversible", False),
+        description=entry.prose("description"),
+        enabled=entry.applies,
+        when=entry.raw.get("when"),
+        blocking=entry.raw.get("blocking", False),
+    )
+
+
+def _members(root: _Entry, stack_version: Version) -> tuple[Member, ...]:
+    members: dict[str, Member] = {}
+    for entry in root.entries("releases"):
+        if entry.applies:
+            member = _member(entry, stack_version)
+            if member.key in members:
+                raise entry.error("name", f"the release {member.key} is listed twice. Keep one.")
+            members[member.key] = member
+    return tuple(members.values())
+
+
+def _member(entry: _Entry, stack_version: Version) -> Member:
+    raw = entry.raw
+    verify = raw.get("verify", "label") or None
+    if "label" in raw and verify != "label":
+        raise entry.error("label", "has a meaning only with 'verify: label'. Keep one.")
+    name = entry.name("name")
+    version = stack_version
+    if "version" in raw:
+        version = parse_field(entry.document, (*entry.path, "version"), Version.parse, entry.text("version"))
+    chart = entry.text("chart") if "chart" in raw else name
+    if "/" in chart:
+        raise entry.error("chart", f"{chart!r} is a path. Write the name in its Chart.yaml.")
+    return Member(name, entry.namespace(), chart, version, verify, raw.get("label", CHART_LABEL))
 
 
 def _component(entry: _Entry, stack_version: Version, defaults: Mapping[str, str | bool]) -> Component:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from receipt import program, show, tasks, transitions
+from receipt import program, show, tasks, transitions, waiting, writer
 from receipt.codes import waiver_problem
 from receipt.errors import BadInput, Refused, Unreadable
 from receipt.model import Receipt, Waiver
@@ -48,7 +48,7 @@ def _parser(task_command: list[str]) -> argparse.ArgumentParser:
         sub.set_defaults(run=run, verb=name)
         return sub
 
-    sub = command(commands, "write", _write, "record that a bundle's version was applied")
+    sub = command(commands, "write", writer.write, "record that a bundle's version was applied")
     program.add_bundle_flags(sub)
     sub.add_argument("--best-effort", action="store_true", help="on failure, warn and exit 0")
     gated = bool(program.from_chart("GATED"))
@@ -58,6 +58,12 @@ def _parser(task_command: list[str]) -> argparse.ArgumentParser:
 
     sub = command(commands, "show", show.show, "print a receipt")
     sub.add_argument("-A", "--all-namespaces", action="store_true", help="a line for every receipt in the cluster")
+    sub.add_argument(
+        "--expect", type=VERSION, metavar="VERSION", help="exit 1 unless this is recorded, and all is done"
+    )
+
+    sub = command(commands, "wait", waiting.wait_for_release, "wait for the blocking migrations of a bundle's release")
+    program.add_bundle_flags(sub)
 
     sub = command(commands, "adopt", _adopt, "state the installed version of a cluster that has no receipt")
     sub.add_argument("version", type=VERSION, metavar="VERSION")
@@ -77,7 +83,7 @@ def _parser(task_command: list[str]) -> argparse.ArgumentParser:
         "complete": command(group, "complete", _report, "report that it is done; an operator adds --reason"),
         "fail": command(group, "fail", _report, "report that it failed"),
         "reset": command(group, "reset", _report, "return it to pending, so that it must run again"),
-        "wait": command(group, "wait", tasks.wait, "wait until it is complete, or until --timeout if one is given"),
+        "wait": command(group, "wait", waiting.wait, "wait until it is complete, or until --timeout if one is given"),
         "run": command(group, "run", partial(tasks.run, task_command), "run ID -- COMMAND, unless it is complete"),
     }
     for name, sub in verbs.items():
@@ -86,6 +92,8 @@ def _parser(task_command: list[str]) -> argparse.ArgumentParser:
         if name in ("start", "run"):
             add("--deadline", type=DURATION, default=transitions.DEFAULT_DEADLINE, help="overdue after (default: 24h)")
             add("--job", metavar="NAMESPACE/NAME", help="the task's Job, so that `show` can tell when it is gone")
+        if name == "wait":
+            add("more", nargs="*", type=argument(check_id), metavar="ID", help="more to wait for")
         if name == "progress":
             add("--percent", type=argument(_percent))
             add("--message")
@@ -99,22 +107,6 @@ def _parser(task_command: list[str]) -> argparse.ArgumentParser:
 def _change(session: Session, transition: Callable[..., Receipt], *arguments: Any, **options: Any) -> Receipt:
     stamp = session.stamp()
     return session.store.update(once(stamp.id, lambda receipt: transition(receipt, stamp, *arguments, **options)))
-
-
-def _write(args: argparse.Namespace) -> int:
-    try:
-        session = Session(args)
-        bundle = session.read_bundle()
-        receipt = _change(session, transitions.write, bundle, marker=args.marker, gated=args.gated)
-    except Exception as error:
-        if not args.best_effort:
-            raise
-        program.warn(f"WARNING: the receipt was not written. {program.explain(error)}")
-        if not isinstance(error, Refused):
-            program.warn("Once that is fixed, apply this version again to record it.")
-        return 0
-    session.say(f"Recorded {bundle.stack} {bundle.version} in {session.store.where}.", show.as_json(receipt))
-    return 0
 
 
 def _adopt(args: argparse.Namespace) -> int:
@@ -155,6 +147,6 @@ def _report(args: argparse.Namespace) -> int:
             receipt = _change(session, transitions.complete, args.id, args.reason)
         case _:
             receipt = _change(session, transitions.reset, args.id, args.reason)
-    tasks.warn_if_undeclared(receipt, args.id)
+    waiting.warn_if_undeclared(receipt, args.id)
     session.say(*show.one_task(args.id, receipt))
     return 0

@@ -10,7 +10,21 @@ from typing import Any, TypeVar
 
 from receipt.document import Document
 from receipt.errors import BadInput, Damaged, Unreadable
-from receipt.model import Applied, Attempt, Declared, Event, Installed, Receipt, Record, Refusal, Span, Task, Waiver
+from receipt.model import (
+    Applied,
+    Attempt,
+    Declared,
+    Event,
+    Failure,
+    Installed,
+    Pinned,
+    Receipt,
+    Record,
+    Refusal,
+    Span,
+    Task,
+    Waiver,
+)
 from receipt.schema import parse_field, validate
 from receipt.text import format_time, parse_time
 from receipt.version import Version
@@ -29,6 +43,7 @@ _KEYS = {
     "declared": "declared",
     "attempt": "attempt",
     "refusal": "refusal",
+    "writerFailure": "writer_failure",
     "refusedRevisions": "refused_revisions",
     "spentWaivers": "spent_waivers",
     "history": "history",
@@ -43,7 +58,10 @@ _RECORDS: dict[str, type[Record]] = {
     "installed": Installed,
     "attempt": Attempt,
     "refusal": Refusal,
+    "writerFailure": Failure,
 }
+# The fields that hold a mapping of records.
+_RECORDS_BY_NAME: dict[str, type[Record]] = {"components": Span, "members": Pinned}
 _PARSERS: dict[str, Callable[[str], Any]] = {
     **dict.fromkeys(["version", "stack_version", "introduced_in", "lowest", "highest", "to"], Version.parse),
     **dict.fromkeys(["previous", "marked"], Version.parse),
@@ -183,8 +201,12 @@ def _record(kind: type[R], value: dict[str, Any], document: Document) -> R:
         if name in own and name in _PARSERS:
             of_component = kind in (Applied, Span) and name != "stack_version"
             own[name] = parse_field(document, (key,), _tag if of_component else _PARSERS[name], own[name])
-    if "components" in own:
-        own["components"] = {name: _record(Span, item, document) for name, item in own["components"].items()}
+    for name in own.keys() & _RECORDS_BY_NAME:
+        own[name] = {key: _record(_RECORDS_BY_NAME[name], item, document) for key, item in own[name].items()}
     if "waivers" in own:
         own["waivers"] = tuple(_record(Waiver, item, document) for item in own["waivers"])
+    if "brings" in own:
+        own["brings"] = _record(Installed, own["brings"], document)
+    if "blocking" in own:
+        own["blocking"] = tuple(own["blocking"])
     return kind(extra={key: item for key, item in value.items() if key not in known}, **own)

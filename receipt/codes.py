@@ -19,6 +19,7 @@ WAIVABLE: dict[str, str | None] = {
     "component-skipped": "component",
     "component-downgrade": "component",
     "receipt-drift": "component",
+    "release-mismatch": "release",
     "requirement-unmet": "instance",
     "health-failed": "check",
     "window-closed": None,

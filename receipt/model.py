@@ -93,6 +93,35 @@ class Waiver(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Pinned(Record):
+    """The version at which a release of a stack holds one of its members."""
+
+    chart: str
+    version: Version
+    # The label that holds that version, if it is not the chart's.
+    label: str | None = None
+    unchecked: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Installed(Record):
+    """More about a release. An older writer leaves it as it was, so read it through `Receipt.release`."""
+
+    version: Version
+    digest: str
+    downgrade: str | None = None
+    component_downgrade: Mapping[str, str] = field(default_factory=dict)
+    # The name of its marker, if it has one.
+    marker: str | None = None
+    # By NAMESPACE/NAME.
+    members: Mapping[str, Pinned] = field(default_factory=dict)
+    # The blocking migrations that it runs.
+    blocking: tuple[str, ...] = ()
+    # For each var that is true or false, whether it has ever been true here.
+    switches: Mapping[str, bool] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
 class Attempt(Record):
     """A change that the gate allowed and the writer has not confirmed."""
 
@@ -111,18 +140,16 @@ class Attempt(Record):
     previous: Version | None = None
     # Equal to `to` while every release that may be running has a marker. An older gate changes only `to`.
     marked: Version | None = None
+    # What to record when it is done, so that a gate with another bundle can. Read it through `release`.
+    brings: Installed | None = None
+    brings_components: Mapping[str, str] = field(default_factory=dict)
+    # What the writer last found unfinished: each member or blocking migration, with the reason.
+    lagging: Mapping[str, str] = field(default_factory=dict)
 
-
-@dataclass(frozen=True, kw_only=True)
-class Installed(Record):
-    """More about the recorded release. An older writer leaves it as it was, so read it through `Receipt.release`."""
-
-    version: Version
-    digest: str
-    downgrade: str | None = None
-    component_downgrade: Mapping[str, str] = field(default_factory=dict)
-    # The name of its marker, if it has one.
-    marker: str | None = None
+    @property
+    def release(self) -> Installed | None:
+        """`brings`, unless an older gate has since changed the target."""
+        return self.brings if self.brings and self.brings.version == self.to else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,6 +158,12 @@ class Refusal(Record):
     at: datetime
     summary: str
     rollback: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Failure(Record):
+    at: datetime
+    summary: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -163,6 +196,8 @@ class Receipt:
     attempt: Attempt | None = None
     waivers: Mapping[str, Waiver] = field(default_factory=dict)
     refusal: Refusal | None = None
+    # Why the last writer recorded nothing.
+    writer_failure: Failure | None = None
     # Helm revisions that the gate refused, each with its version, oldest first.
     refused_revisions: Mapping[str, Version] = field(default_factory=dict)
     # The fingerprints of the waivers that have served their move.

@@ -14,9 +14,20 @@ def unfinished_migrations(receipt: Receipt, bundle: Bundle, start: Version, end:
     for migration in bundle.migrations:
         if not start.core < migration.required_before <= end.core:
             continue
-        applies = migration.enabled or receipt.has_started(migration.id)
+        in_use = migration.enabled and not was_never_on(receipt, migration.when, migration.required_before)
+        applies = in_use or receipt.has_started(migration.id)
         if applies and receipt.task(migration.id).state != "complete":
             yield migration
+
+
+def was_never_on(receipt: Receipt, switch: str | None, below: Version) -> bool:
+    """True if the receipt shows that no release below a version has run with this var, so it left no data."""
+    if not (switch and receipt.release):
+        return False
+    attempted = receipt.attempt.brings if receipt.attempt else None
+    if attempted and attempted.version.core < below and attempted.switches.get(switch):
+        return False
+    return receipt.release.switches.get(switch) is False
 
 
 def reversed_migrations(

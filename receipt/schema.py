@@ -89,7 +89,8 @@ def _explain(error: ValidationError) -> tuple[FieldPath, str]:
             mend = " Put it in quotes." if "text" in names and isinstance(found, bool | int | float) else ""
             return path, f"expected {' or '.join(names)}, found {shown}.{mend}"
         case "enum":
-            return path, f"{shown} is not one of {', '.join(wanted)}."
+            choices = [choice if isinstance(choice, str) else json.dumps(choice) for choice in wanted]
+            return path, f"{shown} is not one of {', '.join(choices)}."
         case "minLength":
             return path, "is empty. Fill it in."
         case "maxLength":

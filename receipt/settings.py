@@ -28,6 +28,8 @@ class Settings:
     windows: tuple[Window, ...] = ()
     # Where these settings stand in the release's values, for remedies that name them.
     values_key: str = "upgradeGate"
+    # For each member with `verify: helm`, the revisions that the chart found. None if it could not look.
+    helm_records: Mapping[str, tuple[str, ...] | None] = field(default_factory=dict)
 
     @property
     def in_subchart(self) -> bool:
@@ -48,7 +50,7 @@ def parse_settings(document: Document) -> Settings:
         parse = partial(Window.parse, duration=entry["duration"], zone=entry.get("timeZone") or "UTC")
         return parse_field(document, ("windows", index), parse, entry["start"])
 
-    adopt = raw.get("adopt")
+    adopt, records = raw.get("adopt"), raw.get("helmRecords", {})
     return Settings(
         variables=raw.get("vars", {}),
         waivers=tuple(
@@ -58,4 +60,5 @@ def parse_settings(document: Document) -> Settings:
         adoption=adopt and Adoption(version("adopt", "version"), version("adopt", "to"), adopt["reason"]),
         windows=tuple(window(index, entry) for index, entry in enumerate(raw.get("windows", []))),
         values_key=raw.get("valuesKey", "upgradeGate"),
+        helm_records={key: None if text == "?" else tuple(text.split()) for key, text in records.items()},
     )

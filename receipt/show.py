@@ -9,25 +9,30 @@ from typing import Any
 
 from receipt.cluster import Cluster, Resource
 from receipt.codec import plain
-from receipt.errors import BadInput, Forbidden, Unreadable
+from receipt.errors import BadInput, Forbidden, Refused, Unreadable
 from receipt.marker import Marker, expects_marker, is_leftover, marker_name
 from receipt.model import Receipt, Task
 from receipt.names import RECEIPT_SUFFIX, check_namespace
 from receipt.program import Session, explain
 from receipt.store import ConfigMapStore, load_marker
 from receipt.text import ago, format_time, one_line, table
+from receipt.version import Version
 
 _HISTORY_SHOWN = 10
 
 
 def show(args: argparse.Namespace) -> int:
     session = Session(args)
+    if args.expect and args.all_namespaces:
+        raise BadInput("--expect is about one receipt. Leave out -A.")
     if args.all_namespaces:
         if session.file is not None or not session.cluster:
             raise BadInput("-A lists the receipts of a cluster. Leave out --receipt.")
         return _overview(session, session.cluster, _instances(session.cluster, None))
     if session.file is None and not session.instance and session.cluster:
         found = _instances(session.cluster, session.namespace)
+        if len(found) != 1 and args.expect:
+            raise Refused(f"The namespace {session.namespace} has {len(found)} receipts. Name one with --instance.")
         if len(found) != 1:
             return _overview(session, session.cluster, found)
         session.instance = found[0][1]
@@ -37,7 +42,19 @@ def show(args: argparse.Namespace) -> int:
     lost = lost_jobs(session.cluster, receipt.migrations)
     marker = _marker_difference(session, receipt)
     session.say(_as_text(receipt, store.where, lost, marker), as_json(receipt, lost) | {"markerDiffers": marker})
+    if args.expect and (problem := _unexpected(receipt, args.expect, marker)):
+        raise Refused(f"{args.expect} was expected, and {problem}.")
     return 0
+
+
+def _unexpected(receipt: Receipt, version: Version, marker: str | None) -> str | None:
+    if receipt.writer_failure:
+        return "the last writer failed"
+    if receipt.attempt:
+        return f"the move to {receipt.attempt.to} is not finished"
+    if receipt.version != version:
+        return f"the receipt says {receipt.version or 'no version'}"
+    return marker and f"the marker {marker}"
 
 
 def marker_of(session: Session, receipt: Receipt) -> Marker | Unreadable | None:
@@ -86,6 +103,7 @@ def one_task(migration: str, receipt: Receipt, lost: str | None = None) -> tuple
 
 
 def as_json(receipt: Receipt, lost: Mapping[str, str] | None = None) -> dict[str, Any]:
+    optional = {"releases": receipt.release and receipt.release.members, "writerFailure": receipt.writer_failure}
     return {
         "stack": receipt.stack,
         "version": plain(receipt.version),
@@ -99,7 +117,7 @@ def as_json(receipt: Receipt, lost: Mapping[str, str] | None = None) -> dict[str
         "waivers": [plain(waiver) for waiver in receipt.waivers.values()],
         "refusal": plain(receipt.refusal),
         "history": plain(receipt.history),
-    }
+    } | {key: plain(value) for key, value in optional.items() if value}
 
 
 def doubt_about(receipt: Receipt, migration: str, lost: str | None) -> str | None:
@@ -133,9 +151,15 @@ def _as_text(receipt: Receipt, where: str, lost: Mapping[str, str], marker: str 
         )
     if refusal := receipt.refusal:
         head.append(["Last refusal", f"{ago(refusal.at, now)}: {refusal.summary}"])
+    if failure := receipt.writer_failure:
+        head.append(["Writer failed", f"{ago(failure.at, now)}: {failure.summary}"])
+    lagging = attempt.lagging if attempt and attempt.release else {}
+    members = receipt.release.members if receipt.release else {}
     earlier = len(receipt.history) - _HISTORY_SHOWN
     sections = {
         "": head,
+        "Not in place when the writer last ran": [[name, why] for name, why in lagging.items()],
+        "Releases": [[key, member.chart, str(member.version)] for key, member in members.items()],
         "Migrations": [[key, *_status(receipt, key, lost.get(key))] for key in _migrations(receipt)],
         "Components": [[name, str(record.version)] for name, record in sorted(receipt.components.items())],
         "Waivers": [[waiver.name, f"to {waiver.to}", waiver.reason] for waiver in receipt.waivers.values()],

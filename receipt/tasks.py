@@ -1,24 +1,15 @@
-"""`stack-receipt migration run` and `wait`: the two commands that last as long as a task does."""
+"""`stack-receipt migration run`: runs a task, and reports for it."""
 
 import argparse
-import math
 import os
 import signal
-import time
 
-from receipt import show, transitions
-from receipt.errors import BadInput, GateError, Refused, Unreadable
-from receipt.model import Receipt
+from receipt import transitions
+from receipt.errors import BadInput, GateError
 from receipt.program import BY_VARIABLE, Session, explain, warn
+from receipt.waiting import wait, warn_if_undeclared
 
-_POLL_SECONDS = 1.0
-
-
-def warn_if_undeclared(receipt: Receipt, migration: str) -> None:
-    """Only a warning: a task can run before any gate or writer has seen its bundle."""
-    if (receipt.version or receipt.declared) and migration not in receipt.declared:
-        declared = ", ".join(sorted(receipt.declared)[:20]) or "none"
-        warn(f"WARNING: the receipt declares no migration {migration!r}. It declares: {declared}.")
+__all__ = ["run", "wait"]
 
 
 def run(command: list[str], args: argparse.Namespace) -> int:
@@ -74,32 +65,3 @@ def _supervise(command: list[str], environment: dict[str, str]) -> tuple[int, st
     if stop := next((number for number in received if number in stopping), None):
         return status, f"stopped by {signal.Signals(stop).name}"
     return status, f"exit status {status}" if status else None
-
-
-def wait(args: argparse.Namespace) -> int:
-    session = Session(args)
-    deadline = time.monotonic() + session.timeout if "timeout" in args else math.inf
-    store, shown = session.store, None
-    while True:
-        if session.cluster:
-            session.cluster.restart_clock()
-            session.cluster.deadline = min(session.cluster.deadline, deadline + _POLL_SECONDS)
-        receipt = store.load() or Receipt()
-        if shown is None:
-            warn_if_undeclared(receipt, args.id)
-        task = receipt.task(args.id)
-        lost = show.lost_jobs(session.cluster, {args.id: task}).get(args.id)
-        text, data = show.one_task(args.id, receipt, lost)
-        if task.state == "complete":
-            session.say(text, data)
-            return 0
-        if task.state == "failed":
-            raise Refused(f"{text} Fix the cause and run the task again.")
-        if show.doubt_about(receipt, args.id, lost):
-            raise Unreadable(text, "Look at the task's log. Run it again, or confirm it with `complete --reason`.")
-        if time.monotonic() >= deadline:
-            raise Refused(f"{text} The wait timed out.")
-        if (news := (task.state, task.percent, task.message)) != shown:
-            warn(text)
-            shown = news
-        time.sleep(max(min(_POLL_SECONDS, deadline - time.monotonic()), 0))

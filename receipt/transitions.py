@@ -1,14 +1,15 @@
 """Every change to a receipt, as a pure function from receipt to receipt. Those of a task stand in `reports`."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from receipt import ledger, passage
+from receipt import completion, ledger, passage
 from receipt.bundle import Bundle, strictest
+from receipt.completion import Seen
 from receipt.errors import Refused, Unreadable
 from receipt.history import HISTORY_LENGTH, Stamp, noted
-from receipt.model import Applied, Attempt, Installed, Receipt, Refusal, Span, Waiver
+from receipt.model import Applied, Attempt, Failure, Installed, Receipt, Refusal, Span, Waiver
 from receipt.reports import DEFAULT_DEADLINE, complete, fail, progress, reset, start
 from receipt.version import Version
 
@@ -20,8 +21,10 @@ __all__ = [
     "adopt",
     "begin",
     "check_owner",
+    "close_if_done",
     "complete",
     "fail",
+    "note_failure",
     "notice",
     "progress",
     "refuse",
@@ -46,10 +49,19 @@ def check_owner(receipt: Receipt, bundle: Bundle) -> Unreadable | None:
     )
 
 
-def write(receipt: Receipt, stamp: Stamp, bundle: Bundle, *, marker: str | None = None, gated: bool = False) -> Receipt:
-    """Records that the bundle's version was applied. Closes the attempt, and uses up the waivers for that version.
+def write(
+    receipt: Receipt,
+    stamp: Stamp,
+    bundle: Bundle,
+    *,
+    marker: str | None = None,
+    gated: bool = False,
+    seen: Seen | None = None,
+) -> Receipt:
+    """Records the bundle's version if it is wholly in place. Otherwise it leaves an attempt open, with what lags.
 
     `marker` names the release's marker. With `gated`, a move that no gate has allowed is recorded only if it is safe.
+    `seen` is what the members show. It is None where there is no cluster, and then they are taken on trust.
     """
     if problem := check_owner(receipt, bundle):
         raise problem
@@ -58,18 +70,91 @@ def write(receipt: Receipt, stamp: Stamp, bundle: Bundle, *, marker: str | None 
         raise Refused(
             f"No gate allowed the move to {target}, and it {objection}. The next upgrade will say what to do."
         )
-    new = ledger.note_new_form(ledger.declare(receipt, bundle), bundle)
-    new = ledger.go_back(new, stamp, receipt.highest, target, bundle.migration_ids)
+    release = completion.release_of(receipt, bundle, marker)
+    declared = ledger.declare(replace(receipt, writer_failure=None), bundle)
+    new = ledger.go_back(ledger.note_new_form(declared, bundle), stamp, receipt.highest, target, bundle.migration_ids)
     new = ledger.go_up(new, target, bundle.migration_ids, after_tasks=True)
-    new = replace(
-        _spend_waivers(new, target),
+
+    lagging = completion.lagging(new, replace(release, members={}) if seen is None else release, seen or {})
+    if not lagging:
+        new = _with_release(new, release, _component_tags(bundle))
+        return receipt if new == receipt else noted(new, stamp, "applied", target)
+    if receipt.version and completion.nothing_moved(declared, release, seen or {}):
+        return _withdrawn(declared, stamp, receipt.version, target)
+    return _left_open(new, stamp, bundle, release, lagging)
+
+
+def close_if_done(receipt: Receipt, stamp: Stamp, seen: Seen, applied: Version | None = None) -> Receipt:
+    """For the gate, since no tool runs the writer again when a task ends. `applied` is what the marker says."""
+    attempt = receipt.attempt
+    if not (attempt and attempt.release) or applied not in (None, attempt.to):
+        return receipt
+    if not _shows_it_was_applied(receipt, attempt) or completion.lagging(receipt, attempt.release, seen):
+        return receipt
+    new = _with_release(receipt, attempt.release, attempt.brings_components)
+    return noted(new, stamp, "applied", attempt.to, reason="the next gate found it in place")
+
+
+def _shows_it_was_applied(receipt: Receipt, attempt: Attempt) -> bool:
+    """True if the writer has run, or if some member would look different had nothing happened."""
+    before = receipt.release.members if receipt.release else {}
+    after = attempt.release.members if attempt.release else {}
+    return bool(attempt.lagging) or any(not new.unchecked and new != before.get(key) for key, new in after.items())
+
+
+def note_failure(receipt: Receipt, stamp: Stamp, summary: str) -> Receipt:
+    """Some tools show nothing of a hook that succeeded, so the writer's trouble must last."""
+    return replace(receipt, writer_failure=Failure(at=stamp.at, summary=summary[:1000]))
+
+
+def _with_release(receipt: Receipt, release: Installed, component_tags: Mapping[str, str]) -> Receipt:
+    """Closes the attempt, and uses up the waivers for that version."""
+    target = release.version
+    return replace(
+        _spend_waivers(receipt, target),
         version=receipt.version if receipt.version == target else target,
-        digest=bundle.digest,
-        installed=_installed(bundle, marker),
-        components=_components(receipt, bundle),
+        digest=release.digest,
+        installed=release,
+        components=_components(receipt, target, component_tags),
         attempt=None,
     )
-    return receipt if new == receipt else noted(new, stamp, "applied", target)
+
+
+def _withdrawn(receipt: Receipt, stamp: Stamp, recorded: Version, target: Version) -> Receipt:
+    if not receipt.attempt:
+        return receipt
+    new = ledger.go_back(receipt, stamp, receipt.highest, recorded.core)
+    return noted(replace(new, attempt=None), stamp, "withdrew", target, reason="no release had changed")
+
+
+def _left_open(receipt: Receipt, stamp: Stamp, bundle: Bundle, release: Installed, lagging: dict[str, str]) -> Receipt:
+    target = bundle.version
+    attempt = receipt.attempt or Attempt(
+        lowest=receipt.version, highest=receipt.version or target, to=target, started_at=stamp.at
+    )
+    # While a member lags, so may the components that it brings.
+    keeps_tags = attempt.release == release and lagging.keys() & release.members.keys()
+    tags = attempt.brings_components if keeps_tags else _component_tags(bundle)
+    attempt = _aimed(attempt, bundle, release, attempt.lowest, attempt.highest)
+    return replace(receipt, attempt=replace(attempt, brings_components=tags, lagging=lagging))
+
+
+def _aimed(
+    attempt: Attempt, bundle: Bundle, release: Installed, lowest: Version | None, highest: Version | None
+) -> Attempt:
+    """The attempt with the bundle's release as its target, from a cluster between two versions."""
+    target = bundle.version
+    return replace(
+        attempt,
+        lowest=lowest and min(lowest, target),
+        highest=max(highest or target, target),
+        to=target,
+        components=_component_spans(attempt, bundle),
+        downgrade=strictest(attempt.downgrade, bundle.policy.downgrade),
+        brings=release,
+        brings_components=_component_tags(bundle),
+        lagging=attempt.lagging if attempt.release == release else {},
+    )
 
 
 def begin(
@@ -85,11 +170,12 @@ def begin(
     previous: Version | None = None,
     marked: bool = False,
     downgrade: str | None = None,
+    marker: str | None = None,
 ) -> Receipt:
     """Records that the gate allowed a move to the bundle's version, from a cluster between two others.
 
     `previous` is what the marker says, `marked` is true if that release and the target both have one, and `downgrade`
-    is the policy under which the move was judged.
+    is the policy under which the move was judged. `marker` names the target's marker.
     """
     target = bundle.version
     receipt = replace(receipt, refused_revisions=_refused_but(receipt, revision))
@@ -106,13 +192,11 @@ def begin(
     attempt = receipt.attempt
     if fresh or not attempt:
         attempt = Attempt(highest=target, to=target, fresh=fresh, started_at=stamp.at)
+    release = completion.release_of(receipt, bundle, marker)
+    attempt = _aimed(attempt, bundle, release, target if fresh else lowest, highest)
     attempt = replace(
         attempt,
-        lowest=target if fresh else lowest and min(lowest, target),
-        highest=max(highest or target, target),
-        to=target,
-        components=_component_spans(attempt, bundle),
-        downgrade=strictest(attempt.downgrade, bundle.policy.downgrade, downgrade),
+        downgrade=strictest(attempt.downgrade, downgrade),
         # A retry finds the marker of its own first try.
         previous=attempt.previous if previous == target else previous,
         marked=target if marked else None,
@@ -187,8 +271,12 @@ def waiver_key(waiver: Waiver) -> str:
 
 def _is_recorded(receipt: Receipt, bundle: Bundle) -> bool:
     """True if applying the bundle would change nothing that the receipt holds."""
-    recorded = (receipt.version, receipt.digest, receipt.components)
-    return not receipt.attempt and recorded == (bundle.version, bundle.digest, _components(receipt, bundle))
+    if receipt.attempt or (receipt.version, receipt.digest) != (bundle.version, bundle.digest):
+        return False
+    if bundle.members:
+        # Its components are recorded as they were observed.
+        return bool(receipt.release) and receipt.release == completion.release_of(receipt, bundle)
+    return receipt.components == _components(receipt, bundle.version, _component_tags(bundle))
 
 
 def _refused_but(receipt: Receipt, revision: str | None) -> dict[str, Version]:
@@ -216,23 +304,17 @@ def _spend_waivers(receipt: Receipt, target: Version) -> Receipt:
     )
 
 
-def _installed(bundle: Bundle, marker: str | None) -> Installed:
-    return Installed(
-        version=bundle.version,
-        digest=bundle.digest,
-        downgrade=bundle.policy.downgrade,
-        component_downgrade={component.name: component.policy.downgrade for component in bundle.components},
-        marker=marker or None,
-    )
+def _component_tags(bundle: Bundle) -> dict[str, str]:
+    return {component.name: component.tag for component in bundle.components}
 
 
-def _components(receipt: Receipt, bundle: Bundle) -> dict[str, Applied]:
+def _components(receipt: Receipt, stack_version: Version, tags: Mapping[str, str]) -> dict[str, Applied]:
     """One that is switched off keeps its record, since its data may outlive it."""
     records = dict(receipt.components)
-    for component in bundle.components:
-        extra = records.pop(component.name).extra if component.name in records else {}
-        if component.version:
-            records[component.name] = Applied(version=component.version, stack_version=bundle.version, extra=extra)
+    for name, tag in tags.items():
+        extra = records.pop(name).extra if name in records else {}
+        if version := Version.from_tag(tag):
+            records[name] = Applied(version=version, stack_version=stack_version, extra=extra)
     return records
 
 

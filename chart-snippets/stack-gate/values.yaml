@@ -4,7 +4,9 @@ bundle: ""
 version: ""
 # The receipt is <instance>-upgrade-receipt. Default: the stack's name.
 instance: ""
-# Values for the bundle's vars. Give both releases the same.
+# Values for the bundle's vars. Give gate, wait and writer the same.
 vars: {}
+# False in the line that introduces receipts: the release then only gives `reporters` their rights.
+check: true
 # The operator's settings, as in any chart that uses the library.
 upgradeGate: {}

@@ -4,7 +4,7 @@ bundle: ""
 version: ""
 # The receipt is <instance>-upgrade-receipt. Default: the stack's name.
 instance: ""
-# Values for the bundle's vars. Give both releases the same.
+# Values for the bundle's vars. Give gate, wait and writer the same.
 vars: {}
 # The operator's settings, as in any chart that uses the library.
 upgradeGate: {}

@@ -32,6 +32,7 @@ Takes a list: the caller's section of "arguments" in _keys.tpl, and what the cal
 {{- range concat ($args.imagePullSecrets | default list) ($values.imagePullSecrets | default list) -}}
   {{- $secrets = append $secrets (dict "name" .) -}}
 {{- end -}}
+{{- /* Only the helm program is built with its commit. One that embeds Helm shows no hook log, and Flux crashes when asked for one. */ -}}
 {{- dict
   "args" (omit $args "bundle")
   "values" $values
@@ -42,27 +43,28 @@ Takes a list: the caller's section of "arguments" in _keys.tpl, and what the cal
   "prefix" $prefix
   "instance" ($args.instance | default $prefix)
   "createRoles" (ternary $rbac.create (empty $values.serviceAccountName) (kindIs "bool" $rbac.create))
+  "clusterRoles" (ne (toString $rbac.clusterWide) "false")
+  "showsLogs" (not (empty $root.Capabilities.HelmVersion.GitCommit))
   "image" (include "upgrade-gate.v1._image" (list (dict "repository" "upgrade-gate") $args.image $values.image) | fromJson)
   "imagePullSecrets" (uniq $secrets)
   | toJson -}}
 {{- end -}}
 
-{{/* The context of the gate and the writer. */}}
-{{- define "upgrade-gate.v1._context" -}}
-{{- include "upgrade-gate.v1._context-of" (list "hooks" .) -}}
+{{- define "upgrade-gate.v1._release" -}}
+{{- include "upgrade-gate.v1._release-of" (list "hooks" .) -}}
 {{- end -}}
 
-{{/* The context, with the bundle and what the hooks take from values. */}}
-{{- define "upgrade-gate.v1._release" -}}
-{{- $root := .context | default . -}}
-{{- $text := .bundle -}}
+{{/* The context, with the bundle and its vars. Takes what _context-of takes. */}}
+{{- define "upgrade-gate.v1._release-of" -}}
+{{- $root := (last .).context | default (last .) -}}
+{{- $text := (last .).bundle -}}
 {{- if $root.Release -}}
   {{- $text = $text | default ($root.Files.Get "bundle.yaml") -}}
   {{- if not (trim (toString $text)) -}}
     {{- fail (printf "upgrade-gate: the chart %s has no bundle.yaml beside its Chart.yaml. Add one, and keep it out of .helmignore." $root.Chart.Name) -}}
   {{- end -}}
 {{- end -}}
-{{- $g := include "upgrade-gate.v1._context" . | fromJson -}}
+{{- $g := include "upgrade-gate.v1._context-of" . | fromJson -}}
 {{- $bundle := fromYaml $text -}}
 {{- with $bundle.Error -}}{{- fail (printf "upgrade-gate: the bundle is not valid YAML: %s" .) -}}{{- end -}}
 {{- if not (regexMatch "^[^\\x00]*$" $text) -}}
@@ -109,11 +111,11 @@ Takes a list: the caller's section of "arguments" in _keys.tpl, and what the cal
 {{- printf "%s-%s" $prefix $suffix -}}
 {{- end -}}
 
-{{/* Takes g, name and perhaps annotations. No version goes into a label: Flux's are not valid there. */}}
+{{/* Takes g, name, and perhaps annotations, and namespace or clusterWide. No version goes into a label: Flux's are not valid there. */}}
 {{- define "upgrade-gate.v1._metadata" -}}
 name: {{ .name | quote }}
 {{- if not .clusterWide }}
-namespace: {{ .g.namespace | quote }}
+namespace: {{ .namespace | default .g.namespace | quote }}
 {{- end }}
 labels:
   app.kubernetes.io/name: upgrade-gate
@@ -149,4 +151,19 @@ annotations: {{- toYaml . | nindent 2 }}
 {{- define "upgrade-gate.v1._applies" -}}
 {{- $when := (last .).when -}}
 {{- if or (not $when) (eq (include "upgrade-gate.v1._with-vars" (list (first .) (printf "${%v}" $when)) | lower) "true") -}}true{{- end -}}
+{{- end -}}
+
+{{/* Takes a template's name and its "hook". Helm would leave out a Job whose event it does not know. */}}
+{{- define "upgrade-gate.v1._check-events" -}}
+{{- $template := first . -}}
+{{- range splitList "," (last .) -}}
+  {{- if not (regexMatch "^((pre|post)-(install|upgrade|rollback|delete)|test|test-success)$" (trim . | lower)) -}}
+    {{- fail (printf "upgrade-gate.v1.%s: \"hook\" has %q, which is no event of Helm's. Use ones such as pre-install,pre-upgrade." $template .) -}}
+  {{- end -}}
+{{- end -}}
+{{- end -}}
+
+{{/* Takes g and an entry of the bundle. */}}
+{{- define "upgrade-gate.v1._namespace-of" -}}
+{{- include "upgrade-gate.v1._with-vars" (list (first .) (last .).namespace) | default (first .).namespace -}}
 {{- end -}}

@@ -15,7 +15,8 @@ values:
   windows: {"[]": {start: text, duration: text, timeZone: text}}
   reporters: {"[]": {namespace: text, serviceAccount: text}}
   serviceAccountName: text
-  rbac: {create: boolean}
+  rbac: {create: boolean, clusterWide: boolean}
+  strictWriter: boolean
   timeoutSeconds: seconds
   activeDeadlineSeconds: seconds
   resources: &resources {requests: mapping, limits: mapping, claims: {"[]": mapping}}
@@ -68,6 +69,15 @@ arguments:
     job: mapping
     receiptNamespace: text
     serviceAccountName: text
+  wait:
+    ids: commas
+    hook: commas
+    hookWeight: integer
+    waitSeconds: seconds
+    receiptNamespace: text
+    vars: {"*": text}
+    version: version
+    bundle: text
   auto-upgrade:
     repo: text
     chart: text
@@ -77,6 +87,9 @@ stack:
   instance: text
   vars: {"*": text}
   upgradeGate: mapping
+ready-made:
+  stack-gate: {check: boolean}
+  stack-wait: {ids: commas, waitSeconds: seconds, receiptNamespace: text}
 {{- end -}}
 
 {{- define "upgrade-gate.v1._keys.2" -}}{{- end -}}

@@ -13,12 +13,7 @@ The task is an init container between two of ours, so its image needs no shell a
 {{- $jobHook := dict -}}
 {{- $accountHook := dict -}}
 {{- with $args.hook -}}
-  {{- /* Helm would leave the Job out. */ -}}
-  {{- range splitList "," . -}}
-    {{- if not (regexMatch "^((pre|post)-(install|upgrade|rollback|delete)|test|test-success)$" (trim . | lower)) -}}
-      {{- fail (printf "upgrade-gate.v1.migration: \"hook\" has %q, which is no event of Helm's. Use ones such as pre-install,pre-upgrade." .) -}}
-    {{- end -}}
-  {{- end -}}
+  {{- include "upgrade-gate.v1._check-events" (list "migration" .) -}}
   {{- $weight := $args.hookWeight | default 0 | int -}}
   {{- $common := dict "helm.sh/hook" . "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" -}}
   {{- $jobHook = merge (dict "helm.sh/hook-weight" (toString $weight)) $common -}}

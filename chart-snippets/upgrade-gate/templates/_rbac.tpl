@@ -4,7 +4,11 @@
   "resourceNames" (list (printf "%s-upgrade-receipt" .instance)) | toJson -}}
 {{- end -}}
 
-{{/* A role and its binding. Takes g, name, rules, subjects, and perhaps annotations and clusterWide. */}}
+{{- define "upgrade-gate.v1._event-rule" -}}
+{{- dict "apiGroups" (list "") "resources" (list "events") "verbs" (list "create") | toJson -}}
+{{- end -}}
+
+{{/* A role and its binding. Takes rules and subjects, and what _metadata takes. */}}
 {{- define "upgrade-gate.v1._grant" -}}
 {{- $kind := ternary "Role" "ClusterRole" (empty .clusterWide) }}
 ---
@@ -20,7 +24,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ .name
 subjects: {{- toYaml .subjects | nindent 2 }}
 {{- end -}}
 
-{{/* An account of our own, or the operator's, with its rights. Takes g, name, rules, and perhaps annotations and clusterRules. */}}
+{{/* An account of our own, or the operator's, with its rights. Takes what _rights takes. */}}
 {{- define "upgrade-gate.v1._account" -}}
 {{- $g := .g -}}
 {{- if not $g.values.serviceAccountName }}
@@ -30,15 +34,41 @@ kind: ServiceAccount
 metadata: {{- include "upgrade-gate.v1._metadata" . | nindent 2 }}
 automountServiceAccountToken: false
 {{- end }}
-{{- if $g.createRoles }}
-{{- $subjects := list (dict "kind" "ServiceAccount" "namespace" $g.namespace "name" ($g.values.serviceAccountName | default .name)) }}
-{{- $common := dict "g" $g "subjects" $subjects "annotations" .annotations }}
-{{- include "upgrade-gate.v1._grant" (merge (dict "name" .name "rules" .rules) $common) }}
-{{- if .clusterRules }}
-{{- $name := printf "%s:%s" $g.namespace .name }}
-{{- include "upgrade-gate.v1._grant" (merge (dict "name" $name "rules" .clusterRules "clusterWide" true) $common) }}
-{{- end }}
-{{- end }}
+{{- include "upgrade-gate.v1._rights" . }}
+{{- end -}}
+
+{{/*
+The roles of an account. Takes g, name, and perhaps annotations, the account if it has another name, rules for our own
+namespace, and reads as in _reads.tpl.
+*/}}
+{{- define "upgrade-gate.v1._rights" -}}
+{{- $g := .g -}}
+{{- /* By namespace, with "" for the whole cluster. */ -}}
+{{- $rules := dict $g.namespace (.rules | default list) -}}
+{{- range $read := .reads -}}
+  {{- if include "upgrade-gate.v1._applies" (list $g $read.entry) -}}
+    {{- $rule := dict "apiGroups" (list $read.group) "resources" $read.resources "verbs" (list $read.verb) -}}
+    {{- with include "upgrade-gate.v1._with-vars" (list $g $read.name) -}}{{- $_ := set $rule "resourceNames" (list .) -}}{{- end -}}
+    {{- $scope := include "upgrade-gate.v1._namespace-of" (list $g $read.entry) -}}
+    {{- /* On a fresh cluster the other namespaces do not exist yet, so no Role can be put in them. */ -}}
+    {{- $needsClusterRole := and (ne $scope $g.namespace) $g.clusterRoles (not $read.namespaceExists) -}}
+    {{- if or $read.entry.clusterScoped $needsClusterRole -}}{{- $scope = "" -}}{{- end -}}
+    {{- $_ := set $rules $scope (append (get $rules $scope | default list) $rule) -}}
+  {{- end -}}
+{{- end -}}
+
+{{- $account := $g.values.serviceAccountName | default .account | default .name -}}
+{{- $subjects := list (dict "kind" "ServiceAccount" "namespace" $g.namespace "name" $account) -}}
+{{- range $scope, $granted := $rules -}}
+  {{- if and $g.createRoles $granted -}}
+    {{- if not (or $scope $g.clusterRoles) -}}
+      {{- fail (printf "upgrade-gate: %s.rbac.clusterWide is false, and the bundle reads a resource that has no namespace. Grant that to an account of your own." $g.valuesKey) -}}
+    {{- end -}}
+    {{- $name := ternary $.name (printf "%s:%s" $g.namespace $.name) (eq $scope $g.namespace) -}}
+    {{- include "upgrade-gate.v1._grant" (dict "g" $g "name" $name "rules" (uniq $granted) "subjects" $subjects
+      "annotations" $.annotations "namespace" $scope "clusterWide" (empty $scope)) }}
+  {{- end -}}
+{{- end -}}
 {{- end -}}
 
 {{/* Lasting rights for tasks in any namespace, even one that does not exist yet. Takes g, and perhaps keep. */}}
@@ -56,67 +86,4 @@ automountServiceAccountToken: false
   "rules" (list (include "upgrade-gate.v1._receipt-rule" $g | fromJson)) "subjects" $subjects
   "annotations" (ternary dict (dict "helm.sh/resource-policy" "keep") (empty .keep))) }}
 {{- end }}
-{{- end -}}
-
-{{/* The reads that the bundle names, as {"near": rules in the gate's namespace, "far": rules outside it}. */}}
-{{- define "upgrade-gate.v1._reads" -}}
-{{- $g := . -}}
-{{- $reads := list -}}
-{{- range $g.bundle.footprint -}}
-  {{- $reads = append $reads (dict "entry" . "group" "apps" "resources" (list "deployments" "statefulsets" "daemonsets") "verb" "list") -}}
-  {{- $reads = append $reads (dict "entry" . "group" "" "resources" (list "persistentvolumeclaims") "verb" "list") -}}
-{{- end -}}
-{{- if $g.marker -}}
-  {{- $reads = append $reads (dict "entry" dict "group" "" "resources" (list "configmaps") "verb" "get" "name" $g.marker) -}}
-  {{- if eq $g.valuesKey "upgradeGate" -}}
-    {{- /* The release's own workloads are a footprint too. */ -}}
-    {{- $reads = append $reads (dict "entry" dict "group" "apps" "resources" (list "deployments" "statefulsets" "daemonsets") "verb" "list") -}}
-  {{- end -}}
-{{- end -}}
-{{- with $g.bundle.legacyMarker -}}
-  {{- if .configMap -}}
-    {{- $reads = append $reads (dict "entry" . "group" "" "resources" (list "configmaps") "verb" "get" "name" .configMap) -}}
-  {{- else if .objectName -}}
-    {{- with include "upgrade-gate.v1._named-resource" . | fromJson -}}
-      {{- $reads = append $reads (merge (dict "entry" $g.bundle.legacyMarker "verb" "get" "name" $g.bundle.legacyMarker.objectName) .) -}}
-    {{- end -}}
-  {{- end -}}
-{{- end -}}
-{{- range $g.bundle.components -}}
-  {{- $entry := merge (pick . "when") (.workload | default dict) -}}
-  {{- if has $entry.kind (list "Deployment" "StatefulSet" "DaemonSet") -}}
-    {{- $reads = append $reads (dict "entry" $entry "group" "apps" "resources" (list (print (lower $entry.kind) "s")) "verb" "get" "name" $entry.name) -}}
-    {{- $reads = append $reads (dict "entry" $entry "group" "" "resources" (list "pods") "verb" "list") -}}
-  {{- end -}}
-{{- end -}}
-{{- range $g.bundle.requires -}}
-  {{- $reads = append $reads (dict "entry" . "group" "" "resources" (list "configmaps") "verb" "get" "name" (print .instance "-upgrade-receipt")) -}}
-{{- end -}}
-{{- range $check := $g.bundle.health -}}
-  {{- with include "upgrade-gate.v1._named-resource" $check | fromJson -}}
-    {{- $name := ternary ($check.objectName | default $check.name) "" (empty $check.selector) -}}
-    {{- $reads = append $reads (merge (dict "entry" $check "verb" "list" "name" $name) .) -}}
-  {{- end -}}
-{{- end -}}
-
-{{- $rules := dict "near" list "far" list -}}
-{{- range $read := $reads -}}
-  {{- if include "upgrade-gate.v1._applies" (list $g $read.entry) -}}
-    {{- $namespace := include "upgrade-gate.v1._with-vars" (list $g $read.entry.namespace) | default $g.namespace -}}
-    {{- $rule := dict "apiGroups" (list $read.group) "resources" $read.resources "verbs" (list $read.verb) -}}
-    {{- with include "upgrade-gate.v1._with-vars" (list $g $read.name) -}}{{- $_ := set $rule "resourceNames" (list .) -}}{{- end -}}
-    {{- $isNear := and (eq $namespace $g.namespace) (not $read.entry.clusterScoped) -}}
-    {{- $side := ternary "near" "far" $isNear -}}
-    {{- $_ := set $rules $side (append (get $rules $side) $rule | uniq) -}}
-  {{- end -}}
-{{- end -}}
-{{- toJson $rules -}}
-{{- end -}}
-
-{{/* The group and resources of an entry with apiVersion and resource. What the gate will reject is not granted either. */}}
-{{- define "upgrade-gate.v1._named-resource" -}}
-{{- $resource := toString .resource | trim -}}
-{{- $group := regexReplaceAll "/?[^/]*$" (toString .apiVersion | trim) "" -}}
-{{- $isValid := and (ne $resource "secrets") (regexMatch "^[-.a-z0-9]+$" (print $resource $group)) -}}
-{{- ternary (dict "group" $group "resources" (list $resource)) dict $isValid | toJson -}}
 {{- end -}}

@@ -1,4 +1,4 @@
-{{/* The whole of stack-gate or stack-receipt. Takes context, and the public template to include. */}}
+{{/* The whole of a ready-made release. Takes context, and the public template to include. */}}
 {{- define "upgrade-gate.v1._stack" -}}
 {{- $root := .context -}}
 {{- $text := $root.Values.bundle -}}
@@ -8,15 +8,28 @@
 {{- /* Helm adds these two, and an umbrella may add "enabled" for its condition. */ -}}
 {{- $own := omit $root.Values "global" "upgrade-gate" -}}
 {{- if contains "/charts/" $root.Template.BasePath -}}{{- $own = omit $own "enabled" -}}{{- end -}}
+{{- $role := trimPrefix "upgrade-gate.v1." .template -}}
 {{- $keys := include "upgrade-gate.v1._keys-from" 1 | fromJson -}}
-{{- $values := (include "upgrade-gate.v1._check" (dict "value" $own "kind" $keys.stack "path" "") | fromJson).value -}}
+{{- $known := merge $keys.stack (dig "ready-made" (print "stack-" $role) dict $keys) -}}
+{{- $values := (include "upgrade-gate.v1._check" (dict "value" $own "kind" $known "path" "") | fromJson).value -}}
 {{- $bundle := fromYaml $text -}}
-{{- $given := $values.version | default "" -}}
+
+{{- $args := dict "context" $root "bundle" $text "version" ($values.version | default "") "vars" $values.vars
+  "instance" ($values.instance | default $bundle.stack) -}}
 {{- /* No rollback hooks: rolling back one of these releases changes no workload. */ -}}
-{{- $args := dict "context" $root "bundle" $text "version" $given "rollback" false "ofStack" true
-  "instance" ($values.instance | default $bundle.stack) "vars" $values.vars -}}
-{{- include .template $args }}
-{{- $g := include "upgrade-gate.v1._release" $args | fromJson }}
+{{- $hookArgs := merge (dict "rollback" false "ofStack" true) (omit $args "context") -}}
+{{- $_ := set $hookArgs "context" $root -}}
+{{- $g := include "upgrade-gate.v1._release" $hookArgs | fromJson -}}
+{{- if eq $role "wait" -}}
+  {{- if $values.ids -}}{{- $args = pick $args "context" "instance" -}}{{- end -}}
+  {{- range $key, $value := pick $values "ids" "waitSeconds" "receiptNamespace" -}}{{- $_ := set $args $key $value -}}{{- end -}}
+  {{- include .template $args }}
+{{- else if eq (toString $values.check) "false" -}}
+  {{- /* For the line that introduces receipts, whose tasks need their rights before the writer has run. */ -}}
+  {{- include "upgrade-gate.v1._reporters" (dict "g" $g "keep" true) }}
+{{- else -}}
+  {{- include .template $hookArgs }}
+{{- end }}
 ---
 # Tools that act on a difference ignore hooks, or skip a release that has none. This object makes one.
 apiVersion: v1
@@ -26,4 +39,6 @@ data:
   version: {{ include "upgrade-gate.v1._version" $g | quote }}
   digest: {{ $bundle.digest | default (print "sha256:" (sha256sum $text)) | quote }}
   settings: {{ list $root.Values.vars $g.values | toJson | sha256sum | quote }}
+  {{- /* helm-diff renders "upgrade 1", which Helm never stores, so `helmfile apply` never skips this release. Argo CD always renders "install 1". */}}
+  run: {{ ternary "upgrade" "install" $root.Release.IsUpgrade }} {{ $root.Release.Revision }}
 {{- end -}}

@@ -33,7 +33,7 @@ cannot create the twin, and the uninstall stops. A gate that passed is gone, and
 {{- $g := . -}}
 {{- range $entry := $g.bundle.footprint -}}
   {{- if include "upgrade-gate.v1._applies" (list $g $entry) -}}
-    {{- $namespace := include "upgrade-gate.v1._with-vars" (list $g $entry.namespace) | default $g.namespace -}}
+    {{- $namespace := include "upgrade-gate.v1._namespace-of" (list $g $entry) -}}
     {{- $selector := include "upgrade-gate.v1._with-vars" (list $g $entry.selector) -}}
     {{- range $kind := list "Deployment" "StatefulSet" "DaemonSet" -}}
       {{- range $workload := (lookup "apps/v1" $kind $namespace "").items -}}

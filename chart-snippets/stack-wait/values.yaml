@@ -1,0 +1,16 @@
+# The text of bundle.yaml. Set it from the file on every run.
+bundle: ""
+# The stack's version, if the bundle has none.
+version: ""
+# The receipt is <instance>-upgrade-receipt. Default: the stack's name.
+instance: ""
+# Values for the bundle's vars. Give gate, wait and writer the same.
+vars: {}
+# The migrations to wait for. Default: the blocking ones that this version runs.
+ids: []
+# How long to wait. Keep it 60 s or more below the release's timeout. Default: 240.
+waitSeconds: ""
+# The gate's namespace, if it is not this release's.
+receiptNamespace: ""
+# The operator's settings, as in any chart that uses the library.
+upgradeGate: {}

@@ -1,0 +1,64 @@
+{{/*
+A hook Job that runs one of our programs, on the bundle if g has one. Takes g, name, account, events, weight, program and
+flags. Perhaps also settings, more files, a wrapper for the command, a timeout and the receipt's namespace.
+*/}}
+{{- define "upgrade-gate.v1._hook-job" -}}
+{{- $g := .g -}}
+{{- $timeout := .timeout | default $g.values.timeoutSeconds | default 60 | int -}}
+{{- /* By default below Helm's five minutes, so that the Job fails before Helm gives up on it. */ -}}
+{{- $deadline := .deadline | default $g.values.activeDeadlineSeconds | default (add $timeout 180) | int -}}
+{{- $command := concat (.wrapper | default list) .program -}}
+{{- $files := .files | default dict -}}
+{{- if $g.text -}}
+  {{- $settings := merge (dict "vars" $g.vars) (.settings | default dict) -}}
+  {{- with $g.records -}}{{- $_ := set $settings "helmRecords" . -}}{{- end -}}
+  {{- /* Files, because Kubernetes would expand $(NAME) in an argument or a variable. */ -}}
+  {{- $files = merge (dict "bundle.yaml" $g.text "settings.json" (toJson $settings)) $files -}}
+  {{- $command = concat $command (list "/etc/upgrade-gate/bundle.yaml" "--settings=/etc/upgrade-gate/settings.json" (print "--release=" $g.release)) -}}
+{{- end -}}
+{{- $command = concat $command (list (print "--instance=" $g.instance) (print "--namespace=" (.receiptNamespace | default $g.namespace))
+  (print "--by=helm/" $g.release) (print "--timeout=" $timeout)) .flags -}}
+{{- with $g.version -}}{{- $command = append $command (print "--stack-version=" .) -}}{{- end -}}
+
+{{- $annotations := dict -}}
+{{- $items := list -}}
+{{- range $file, $content := $files -}}
+  {{- $_ := set $annotations (print "upgrade-gate/" $file) $content -}}
+  {{- $items = append $items (dict "path" $file "fieldRef" (dict "fieldPath" (printf "metadata.annotations['upgrade-gate/%s']" $file))) -}}
+{{- end -}}
+
+{{- /* A failed Job stays to be read. A finished one goes, or Helm 4 could take it for the next. */ -}}
+{{- $hook := dict "helm.sh/hook" .events "helm.sh/hook-weight" (toString .weight) "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" -}}
+{{- if $g.showsLogs -}}{{- $_ := set $hook "helm.sh/hook-output-log-policy" "hook-failed,hook-succeeded" -}}{{- end -}}
+
+{{- /* Variables, because a vendor may pin an older image, which would reject a flag that it does not know. */ -}}
+{{- $env := include "upgrade-gate.v1._job-env" . | fromYamlArray -}}
+{{- range $name, $value := dict "MARKER" $g.marker "CHART" $g.chart "GATED" $g.gated "JOB" "$(JOB)/$(JOB_UID)" -}}
+  {{- $env = append $env (dict "name" (print "UPGRADE_GATE_" $name) "value" ($value | default "" | toString)) -}}
+{{- end -}}
+{{- $container := include "upgrade-gate.v1._container" (dict "g" $g "name" (first .program) "command" $command "env" $env
+  "mounts" (list (dict "name" "input" "mountPath" "/etc/upgrade-gate" "readOnly" true))) | fromJson }}
+---
+apiVersion: batch/v1
+kind: Job
+metadata:
+  {{- include "upgrade-gate.v1._metadata" (dict "g" $g "name" .name "annotations" $hook) | nindent 2 }}
+spec:
+  activeDeadlineSeconds: {{ $deadline }}
+  backoffLimit: 2
+  podFailurePolicy:
+    rules:
+      - action: Ignore
+        onPodConditions: [{type: DisruptionTarget, status: "True"}]
+      - action: FailJob
+        onExitCodes: {containerName: {{ $container.name }}, operator: In, values: [1, 2, 3]}
+  template:
+    {{- include "upgrade-gate.v1._pod" (dict "g" $g "account" ($g.values.serviceAccountName | default .account) "annotations" $annotations
+      "spec" (dict "containers" (list $container) "volumes" (list (dict "name" "input" "downwardAPI" (dict "items" $items))))) | nindent 4 }}
+{{- end -}}
+
+{{/* Takes a hook Job's events and weight. The annotations of what it needs, and what must not outlast it. */}}
+{{- define "upgrade-gate.v1._for-one-hook" -}}
+{{- dict "helm.sh/hook" (first .) "helm.sh/hook-weight" (sub (last .) 1 | toString)
+  "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded,hook-failed" | toJson -}}
+{{- end -}}

@@ -1,0 +1,108 @@
+{{/*
+What the hooks must read, as the bundle says. Each template takes g and gives a JSON list. A read has a group, resources,
+a verb, perhaps a name, and the bundle's entry, for its namespace and its `when`.
+*/}}
+{{- define "upgrade-gate.v1._gate-reads" -}}
+{{- $g := . -}}
+{{- $reads := list -}}
+{{- range $g.bundle.footprint -}}
+  {{- $reads = append $reads (dict "entry" . "group" "apps" "resources" (list "deployments" "statefulsets" "daemonsets") "verb" "list") -}}
+  {{- $reads = append $reads (dict "entry" . "group" "" "resources" (list "persistentvolumeclaims") "verb" "list") -}}
+{{- end -}}
+{{- if $g.marker -}}
+  {{- $reads = append $reads (dict "entry" dict "group" "" "resources" (list "configmaps") "verb" "get" "name" $g.marker) -}}
+  {{- if eq $g.valuesKey "upgradeGate" -}}
+    {{- /* The release's own workloads are a footprint too. */ -}}
+    {{- $reads = append $reads (dict "entry" dict "group" "apps" "resources" (list "deployments" "statefulsets" "daemonsets") "verb" "list") -}}
+  {{- end -}}
+{{- end -}}
+{{- with $g.bundle.legacyMarker -}}
+  {{- if .configMap -}}
+    {{- $reads = append $reads (dict "entry" . "group" "" "resources" (list "configmaps") "verb" "get" "name" .configMap) -}}
+  {{- else if .objectName -}}
+    {{- with include "upgrade-gate.v1._named-resource" . | fromJson -}}
+      {{- $reads = append $reads (merge (dict "entry" $g.bundle.legacyMarker "verb" "get" "name" $g.bundle.legacyMarker.objectName) .) -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- range include "upgrade-gate.v1._component-reads" $g | fromJsonArray -}}
+  {{- $reads = concat $reads (list . (dict "entry" .entry "group" "" "resources" (list "pods") "verb" "list")) -}}
+{{- end -}}
+{{- range $g.bundle.requires -}}
+  {{- $reads = append $reads (dict "entry" . "group" "" "resources" (list "configmaps") "verb" "get" "name" (print .instance "-upgrade-receipt")) -}}
+{{- end -}}
+{{- range $check := $g.bundle.health -}}
+  {{- with include "upgrade-gate.v1._named-resource" $check | fromJson -}}
+    {{- $name := ternary ($check.objectName | default $check.name) "" (empty $check.selector) -}}
+    {{- $reads = append $reads (merge (dict "entry" $check "verb" "list" "name" $name) .) -}}
+  {{- end -}}
+{{- end -}}
+{{- toJson $reads -}}
+{{- end -}}
+
+{{- define "upgrade-gate.v1._component-reads" -}}
+{{- $reads := list -}}
+{{- range .bundle.components -}}
+  {{- $entry := merge (pick . "when") (.workload | default dict) -}}
+  {{- if has $entry.kind (list "Deployment" "StatefulSet" "DaemonSet") -}}
+    {{- $reads = append $reads (dict "entry" $entry "group" "apps" "resources" (list (print (lower $entry.kind) "s")) "verb" "get" "name" $entry.name) -}}
+  {{- end -}}
+{{- end -}}
+{{- toJson $reads -}}
+{{- end -}}
+
+{{- define "upgrade-gate.v1._member-reads" -}}
+{{- $g := . -}}
+{{- $reads := list -}}
+{{- range $member := $g.bundle.releases -}}
+  {{- if and (kindIs "map" $member) (has (toString $member.verify) (list "label" "<nil>")) -}}
+    {{- $reads = append $reads (dict "entry" (pick $member "namespace" "when") "group" "apps" "resources" (list "deployments" "statefulsets" "daemonsets") "verb" "list") -}}
+  {{- end -}}
+{{- end -}}
+{{- range $key, $revisions := $g.records -}}
+  {{- range regexFindAll "[0-9]+" $revisions -1 -}}
+    {{- /* Never in a ClusterRole, which would open a Secret of that name in every namespace. */ -}}
+    {{- $reads = append $reads (dict "entry" (dict "namespace" (dir $key)) "namespaceExists" true
+      "group" "" "resources" (list "secrets") "verb" "get" "name" (printf "sh.helm.release.v1.%s.v%s" (base $key) .)) -}}
+  {{- end -}}
+{{- end -}}
+{{- toJson (uniq $reads) -}}
+{{- end -}}
+
+{{/*
+Takes g. For each member with `verify: helm`, as NAMESPACE/NAME: the numbers of its newest revision and its deployed one.
+"?" where there is no cluster to ask. The lookup runs with the installer's rights, and only labels are used.
+*/}}
+{{- define "upgrade-gate.v1._helm-records" -}}
+{{- $g := . -}}
+{{- $records := dict -}}
+{{- $secretsIn := dict -}}
+{{- range $member := $g.bundle.releases -}}
+  {{- if and (kindIs "map" $member) (eq (toString $member.verify) "helm") (include "upgrade-gate.v1._applies" (list $g $member)) -}}
+    {{- $namespace := include "upgrade-gate.v1._namespace-of" (list $g $member) -}}
+    {{- $name := include "upgrade-gate.v1._with-vars" (list $g $member.name) -}}
+    {{- if not (hasKey $secretsIn $namespace) -}}{{- $_ := set $secretsIn $namespace (lookup "v1" "Secret" $namespace "") -}}{{- end -}}
+    {{- $secrets := get $secretsIn $namespace -}}
+    {{- $newest := 0 -}}
+    {{- $deployed := 0 -}}
+    {{- range $secrets.items -}}
+      {{- $labels := .metadata.labels | default dict -}}
+      {{- if and (eq (toString .type) "helm.sh/release.v1") (eq (toString $labels.name) $name) -}}
+        {{- $newest = max $newest (atoi $labels.version) -}}
+        {{- if eq (toString $labels.status) "deployed" -}}{{- $deployed = max $deployed (atoi $labels.version) -}}{{- end -}}
+      {{- end -}}
+    {{- end -}}
+    {{- $revisions := list $newest $deployed | compact | uniq | join " " -}}
+    {{- $_ := set $records (printf "%s/%s" $namespace $name) (ternary "?" $revisions (empty $secrets)) -}}
+  {{- end -}}
+{{- end -}}
+{{- toJson $records -}}
+{{- end -}}
+
+{{/* The group and resources of an entry with apiVersion and resource. What the gate will reject is not granted either. */}}
+{{- define "upgrade-gate.v1._named-resource" -}}
+{{- $resource := toString .resource | trim -}}
+{{- $group := regexReplaceAll "/?[^/]*$" (toString .apiVersion | trim) "" -}}
+{{- $isValid := and (ne $resource "secrets") (regexMatch "^[-.a-z0-9]+$" (print $resource $group)) -}}
+{{- ternary (dict "group" $group "resources" (list $resource)) dict $isValid | toJson -}}
+{{- end -}}

@@ -1,0 +1,71 @@
+"""The rules on whether a release is wholly in place: a stack's members, and blocking migrations."""
+
+from collections.abc import Iterator
+
+from preflight.move import Finding, Move, undecided
+from receipt import completion
+from receipt.bundle import Member
+from receipt.errors import Unreadable
+from receipt.model import Pinned
+from receipt.version import Version
+
+
+def members(move: Move) -> Iterator[Finding]:
+    """Only those that the recorded release and this one both have. The others have nothing to be compared with."""
+    recorded = move.receipt.release
+    if not recorded:
+        return
+    goes_up = move.target > recorded.version
+    for member in move.bundle.members:
+        pinned, live = recorded.members.get(member.key), move.facts.members.get(member.key)
+        if pinned is None or pinned.unchecked or live is None:
+            continue
+        if isinstance(live, Unreadable):
+            finding = undecided("release-mismatch", f"the release {member.key} is unreadable", live, member.name)
+            yield finding if goes_up else finding._replace(severity="warning")
+        elif pinned.label == completion.pinned(member).label:
+            versions = [one.version for one in completion.sightings_of(pinned, live) if one.status == "deployed"]
+            yield from _compared(move, member, pinned, sorted(versions), goes_up)
+
+
+def _compared(move: Move, member: Member, pinned: Pinned, live: list[Version], goes_up: bool) -> Iterator[Finding]:
+    attempt = move.receipt.attempt
+    attempted = attempt.release.members.get(member.key) if attempt and attempt.release else None
+    said = f"The receipt says {pinned.version}."
+    if not live and not attempt:
+        yield Finding("release-mismatch", "warning", f"{member.key} was not found. {said}", subject=member.name)
+    strays = [version for version in live if version not in (pinned.version, attempted and attempted.version)]
+    if not strays:
+        return
+    message = f"{member.key} is at {strays[0]}. {said}"
+    # An open attempt that went down may have taken it along, and a member that is at its goal skips nothing.
+    went_down = move.origin.lowest != move.receipt.version
+    if not (goes_up and strays[0] < pinned.version and strays[0] != member.version and not went_down):
+        yield Finding("release-mismatch", "warning", message, subject=member.name)
+        return
+    yield Finding(
+        "release-mismatch",
+        "refusal",
+        message,
+        f"Apply {move.receipt.version} again, at least for {member.name}.\n"
+        f"If {strays[0]} is intended, waive this:{move.place.waive('release-mismatch', move.target, member.name)}",
+        member.name,
+        f"finds the release {member.name} behind the receipt",
+        f"apply {move.receipt.version} again first",
+    )
+
+
+def blocking_migrations(move: Move) -> Iterator[Finding]:
+    """For a rollback, which runs no upgrade's hooks and so cannot be counted on to run the task."""
+    release = completion.release_of(move.receipt, move.bundle)
+    for name in completion.awaited(move.receipt, release):
+        yield Finding(
+            "migration-incomplete",
+            "refusal",
+            f"{move.target} cannot run until {name} is complete, and a rollback does not run it.",
+            f"Go to {move.target} with `helm upgrade`.\n"
+            f"If you are sure that the work is done, confirm it by hand:{move.place.confirm(name)}",
+            name,
+            f"needs the migration {name}",
+            f"upgrade to {move.target} instead",
+        )
