@@ -33,10 +33,11 @@ def test_refusal_under_atomic_leaves_a_deployed_release_with_or_without_a_receip
     assert (statuses(kube)[-1], running(kube), kube.receipt()["version"]) == ("deployed", "2.0.0", "2.0.0")
 
     kube.kubectl("delete", "configmap", "acme-upgrade-receipt")
-    upgrade(kube, charts.make("3.0.0"), "--atomic").failed("receipt-missing")
+    result = upgrade(kube, charts.make("3.0.0"), "--atomic").failed("receipt-missing")
     assert (statuses(kube)[-1], running(kube)) == ("deployed", "2.0.0")
-    # The rollback ran the writer of 2.0.0, which put the receipt back.
-    upgrade(kube, charts.make("3.0.0"), "--atomic").ok()
+    # The rollback ran the writer of 2.0.0, which cannot know that 2.0.0 was reached safely.
+    assert "version" not in kube.receipt()
+    upgrade(kube, charts.make("3.0.0"), "--atomic", "--set", re.search("--set '(.*)'", result.text)[1]).ok()
 
 
 def test_bare_rollback_after_two_refusals_does_not_deploy_the_refused_version(kube, charts):
