@@ -65,6 +65,11 @@ def opentofu():
     return conda("opentofu=1.11.5") / "tofu"
 
 
+def lua():
+    """The version of the language that Argo CD embeds."""
+    return conda("lua=5.1") / "lua"
+
+
 def helm_provider():
     """The program of Terraform's Helm provider, which embeds Helm."""
     prefix = conda(f"terraform-provider-helm={HELM_PROVIDER}").parent
