@@ -61,6 +61,9 @@ def _adopt(move: Move) -> str:
         return f"waive this:{place.waive('receipt-missing', move.target)}"
     if move.marker:
         return f"add this to the upgrade:{place.adopt(move.target, move.marker.version)}"
+    if move.question.settings.in_subchart or move.question.marker == "":
+        # Helm's history has the version of the parent chart, or of the stack's gate.
+        return f"find which version of {move.bundle.stack} runs. Add this to the upgrade:{place.adopt(move.target)}"
     # After a refusal `helm list` shows the refused version, so it must never be the advice.
     return (
         f"find the version of the revision whose status is `deployed`:{place.helm('history', place.release)}"
