@@ -8,12 +8,16 @@ from dataclasses import replace
 from preflight import record, report
 from preflight.decide import Decision, decide
 from preflight.expressions import compile_all
-from preflight.facts import suppose
+from preflight.facts import Facts, suppose
+from preflight.locking import admit, with_lock_state
 from preflight.move import Question
 from preflight.observe import needs_cluster, observe
 from preflight.remedies import Place
 from receipt.announce import announce, write_termination_log
 from receipt.errors import BadInput
+from receipt.history import Stamp
+from receipt.locking import Locking
+from receipt.model import Receipt
 from receipt.program import Session, explain
 
 
@@ -38,6 +42,8 @@ def _decide(session: Session, args: argparse.Namespace) -> Decision:
         raise BadInput("--from and --receipt both say what is installed. Give one of them.")
     if args.begin and (args.origin is not None or args.to or args.now):
         raise BadInput("--begin records a real move, and --from, --to and --now imagine one. Leave out --begin.")
+    if args.lock and not args.begin:
+        raise BadInput("--lock changes the cluster, which only a real move does. Add --begin, or leave it out.")
     bundle, stamp = session.read_bundle(), session.stamp()
     settings = replace(session.settings, windows=(*session.settings.windows, *args.window))
     if not args.rollback:
@@ -48,7 +54,9 @@ def _decide(session: Session, args: argparse.Namespace) -> Decision:
     place = Place(instance, session.namespace, release, settings.values_key, flag("kubeconfig"), flag("context"))
     now = args.now or stamp.at
     target = args.to or bundle.version
-    question = Question(bundle, target, now, settings, place, args.rollback, args.revision, args.marker, args.chart)
+    question = Question(
+        bundle, target, now, settings, place, args.rollback, args.revision, args.marker, args.chart, args.lock
+    )
     if args.origin is not None:
         return decide(question, replace(suppose(args.origin, bundle), not_run=needs_cluster(bundle)))
     if session.cluster and bundle.footprint is None:
@@ -57,7 +65,20 @@ def _decide(session: Session, args: argparse.Namespace) -> Decision:
             "no receipt. Add:\n  footprint:\n    - selector: app.kubernetes.io/instance=${release}"
         )
     facts = observe(question, session.store, session.cluster)
-    return record.decide_and_record(question, facts, session.store, stamp) if args.begin else decide(question, facts)
+    if not args.begin:
+        return decide(question, facts)
+    has_lock = isinstance(facts.receipt, Receipt) and facts.receipt.lock and session.file is None
+    if args.lock or has_lock:
+        return _decide_with_lock(session, question, facts, stamp)
+    return record.decide_and_record(question, facts, session.store, stamp)
+
+
+def _decide_with_lock(session: Session, question: Question, facts: Facts, stamp: Stamp) -> Decision:
+    locking = Locking(session, question.bundle)
+    decision = record.decide_and_record(question, with_lock_state(facts, locking, question.lock), session.store, stamp)
+    if question.lock and decision.verdict == "allowed":
+        return admit(decision, locking, session.store)
+    return decision
 
 
 def _announce(session: Session, reason: str, text: str) -> None:

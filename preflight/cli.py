@@ -52,8 +52,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--begin", action="store_true", help="record the attempt or the refusal")
     add("--rollback", action="store_true", help="judge the move as a rollback")
     add("--revision", metavar="N", help="the Helm revision that the hook belongs to")
-    chart = program.from_chart("CHART")
-    add("--chart", metavar="NAME", default=chart, help="the chart's name, as its labels have it (default: the stack's)")
+    program.add_hook_flags(sub)
     add("--termination-log", metavar="FILE", help="also write a refusal here")
     add("--event-for", metavar="JOB[/UID]", help="also post a refusal as an Event of this Job")
 

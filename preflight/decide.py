@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from preflight import live_rules, origin_rules, rules, stack_rules, waivers
+from preflight import live_rules, lock_rules, origin_rules, rules, stack_rules, waivers
 from preflight.facts import UNRECORDED, Facts, suppose
 from preflight.move import Finding, Move, Question, Rule
 from preflight.routes import way_up
@@ -25,10 +25,11 @@ _UPGRADE = (
     rules.blocked,
     stack_rules.members,
     *_LIVE,
+    lock_rules.lock,
     origin_rules.receipt_warnings,
 )
 # A refusal leaves Helm in pending-rollback, so a rollback meets only the rules that guard the data.
-_ANY_ROLLBACK: tuple[Rule, ...] = (origin_rules.unreadable, rules.refused_revision)
+_ANY_ROLLBACK: tuple[Rule, ...] = (origin_rules.unreadable, rules.refused_revision, lock_rules.lock)
 
 
 @dataclass(frozen=True)

@@ -46,6 +46,8 @@ class Facts:
     # False if the footprint is only volume claims, as after an uninstall.
     has_workloads: bool = False
     legacy_highest: Version | None = None
+    # Whether the lock's policy is in force. None if nobody asked.
+    locked: bool | Unreadable | None = None
     members: Seen = field(default_factory=dict)
 
     @property

@@ -63,6 +63,8 @@ class Question:
     marker: str | None = None
     # The chart's name, as its labels have it. Default: the stack's.
     chart: str | None = None
+    # What the hook is to do with the lock. None if it has no right to change it.
+    lock: Literal["on", "remove"] | None = None
 
     @property
     def adoption(self) -> Adoption | None:

@@ -6,7 +6,7 @@ from preflight.decide import Decision, decide
 from preflight.facts import Facts
 from preflight.move import Question, settled, undecided
 from preflight.report import headline
-from receipt import ledger, transitions
+from receipt import ledger, lock, transitions
 from receipt.announce import post_event, write_termination_log
 from receipt.errors import Unreadable
 from receipt.model import Receipt
@@ -22,6 +22,8 @@ def recorded(receipt: Receipt, stamp: Stamp, decision: Decision) -> Receipt:
     move = decision.move
     question, origin = move.question, move.origin
     receipt = settled(receipt, stamp, move.facts)
+    if move.facts.locked is False:
+        receipt = lock.lifted(receipt, stamp)
     if decision.verdict != "allowed":
         # A rollback's hook carries the number of the old revision, which may well have run.
         revision = None if question.rollback else question.revision

@@ -175,6 +175,8 @@ class Bundle:
     requires: tuple[Requirement, ...] = ()
     health: tuple[Health, ...] = ()
     members: tuple[Member, ...] = ()
+    # The label that the lock guards.
+    version_label: str = CHART_LABEL
     # Each var that is true or false, with its value.
     switches: tuple[tuple[str, bool], ...] = ()
 

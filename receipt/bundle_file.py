@@ -97,6 +97,7 @@ def parse_bundle(
         ),
         health=tuple(_health(entry) for entry in root.entries("health", unique="name") if entry.applies),
         members=_members(root, version),
+        version_label=raw.get("versionLabel", CHART_LABEL),
         switches=_switches(root.variables),
     )
 
@@ -304,7 +305,8 @@ def _member(entry: _Entry, stack_version: Version) -> Member:
     chart = entry.text("chart") if "chart" in raw else name
     if "/" in chart:
         raise entry.error("chart", f"{chart!r} is a path. Write the name in its Chart.yaml.")
-    return Member(name, entry.namespace(), chart, version, verify, raw.get("label", CHART_LABEL))
+    usual_label = entry.document.value.get("versionLabel", CHART_LABEL) if verify == "label" else CHART_LABEL
+    return Member(name, entry.namespace(), chart, version, verify, raw.get("label", usual_label))
 
 
 def _component(entry: _Entry, stack_version: Version, defaults: Mapping[str, str | bool]) -> Component:

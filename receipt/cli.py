@@ -50,6 +50,7 @@ def _parser(task_command: list[str]) -> argparse.ArgumentParser:
 
     sub = command(commands, "write", writer.write, "record that a bundle's version was applied")
     program.add_bundle_flags(sub)
+    program.add_hook_flags(sub)
     sub.add_argument("--best-effort", action="store_true", help="on failure, warn and exit 0")
     gated = bool(program.from_chart("GATED"))
     sub.add_argument(

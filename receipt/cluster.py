@@ -20,6 +20,7 @@ _REACH = "Check that the API server can be reached with these credentials, then 
 # A hook's account and Role are made a moment before its pod, so the first denials may be the server's stale caches.
 _DENIALS_TO_RETRY = 3
 _SECONDS_TO_ANSWER = 3
+_BY_POLICY = "ValidatingAdmissionPolicy '"
 
 
 class Resource(NamedTuple):
@@ -54,7 +55,8 @@ class _Reply(NamedTuple):
     @property
     def is_final(self) -> bool:
         """Whether another try would fail in the same way."""
-        return self.untrusted_certificate or self.status in (400, 413, 422)
+        is_denied = self.status == 403 and _BY_POLICY in str(self.body.get("message"))
+        return self.untrusted_certificate or is_denied or self.status in (400, 413, 422)
 
 
 class Cluster:
@@ -126,12 +128,32 @@ class Cluster:
 
     def ensure(self, resource: Resource, manifest: dict[str, Any]) -> dict[str, Any]:
         """Creates an object by server-side apply, since RBAC cannot limit a POST to one name."""
-        name = manifest["metadata"]["name"]
-        path = f"{resource.path(name)}?fieldManager=upgrade-gate-create&force=true"
-        rule = resource.rule(["get", "patch", "create"], name)
-        if (reply := self._request("PATCH", path, rule, manifest, "application/apply-patch+yaml")) is None:
+        if (reply := self.apply(resource, manifest)) is None:
             raise Unreadable(f"The namespace {resource.namespace} does not exist.", "Create it, or correct -n.")
         return reply
+
+    def apply(self, resource: Resource, manifest: dict[str, Any], *, dry_run: bool = False) -> dict[str, Any] | None:
+        """None if there is no such namespace, or no such kind."""
+        name = manifest["metadata"]["name"]
+        path = f"{resource.path(name)}?fieldManager=upgrade-gate-create&force=true{'&dryRun=All' if dry_run else ''}"
+        rule = resource.rule(["get", "patch", "create"], name)
+        return self._request("PATCH", path, rule, manifest, "application/apply-patch+yaml")
+
+    def denial_of(self, resource: Resource, name: str, patch: dict[str, Any]) -> str | None:
+        """What an admission policy says against a dry run of the patch. None if it passes."""
+        path, rule = f"{resource.path(name)}?dryRun=All", resource.rule(["patch"], name)
+        try:
+            self._request("PATCH", path, rule, patch, "application/merge-patch+json")
+        except Forbidden as error:
+            if _BY_POLICY not in str(error):
+                raise
+            return str(error)
+        return None
+
+    def delete(self, resource: Resource, name: str, uid: str | None = None) -> None:
+        """With a uid it deletes only that very object, after what it owns, and raises Conflict for a newer one."""
+        options = {"preconditions": {"uid": uid}, "propagationPolicy": "Foreground"} if uid else None
+        self._request("DELETE", resource.path(name), resource.rule(["delete"], name), options)
 
     def patch(self, resource: Resource, name: str, version: str, patch: dict[str, Any]) -> None:
         """Merges a patch into the object as it was at one resourceVersion, or raises Conflict."""
@@ -169,10 +191,12 @@ class Cluster:
             status = reply.status
             if status in (200, 201) and "metadata" in reply.body and reply.body.get("kind") != "Status":
                 return reply.body
+            if method == "DELETE" and status in (200, 202) and "kind" in reply.body:
+                return reply.body
             # A proxy's own 404 says nothing about the object. The server's is a Status, or its words for a path.
             if status == 404 and reply.body.get("reason") == "NotFound":
                 return None
-            message = str(reply.body.get("message") or "the reply was not the API server's")[:500]
+            message = str(reply.body.get("message") or "the reply was not the API server's")[:1000]
             if status == 409 and method != "GET":
                 raise Conflict(message)
             denials += status in (401, 403)

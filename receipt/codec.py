@@ -16,7 +16,9 @@ from receipt.model import (
     Declared,
     Event,
     Failure,
+    Guard,
     Installed,
+    Lock,
     Pinned,
     Receipt,
     Record,
@@ -43,6 +45,7 @@ _KEYS = {
     "declared": "declared",
     "attempt": "attempt",
     "refusal": "refusal",
+    "lock": "lock",
     "writerFailure": "writer_failure",
     "refusedRevisions": "refused_revisions",
     "spentWaivers": "spent_waivers",
@@ -58,10 +61,12 @@ _RECORDS: dict[str, type[Record]] = {
     "installed": Installed,
     "attempt": Attempt,
     "refusal": Refusal,
+    "lock": Lock,
     "writerFailure": Failure,
 }
-# The fields that hold a mapping of records.
+# The fields that hold a mapping of records, and those that hold a list of them.
 _RECORDS_BY_NAME: dict[str, type[Record]] = {"components": Span, "members": Pinned}
+_RECORDS_IN_ORDER: dict[str, type[Record]] = {"waivers": Waiver, "guards": Guard}
 _PARSERS: dict[str, Callable[[str], Any]] = {
     **dict.fromkeys(["version", "stack_version", "introduced_in", "lowest", "highest", "to"], Version.parse),
     **dict.fromkeys(["previous", "marked"], Version.parse),
@@ -203,10 +208,9 @@ def _record(kind: type[R], value: dict[str, Any], document: Document) -> R:
             own[name] = parse_field(document, (key,), _tag if of_component else _PARSERS[name], own[name])
     for name in own.keys() & _RECORDS_BY_NAME:
         own[name] = {key: _record(_RECORDS_BY_NAME[name], item, document) for key, item in own[name].items()}
-    if "waivers" in own:
-        own["waivers"] = tuple(_record(Waiver, item, document) for item in own["waivers"])
+    for name in own.keys() & _RECORDS_IN_ORDER:
+        own[name] = [_record(_RECORDS_IN_ORDER[name], item, document) for item in own[name]]
     if "brings" in own:
         own["brings"] = _record(Installed, own["brings"], document)
-    if "blocking" in own:
-        own["blocking"] = tuple(own["blocking"])
+    own = {name: tuple(item) if isinstance(item, list) else item for name, item in own.items()}
     return kind(extra={key: item for key, item in value.items() if key not in known}, **own)

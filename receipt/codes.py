@@ -24,7 +24,7 @@ WAIVABLE: dict[str, str | None] = {
     "health-failed": "check",
     "window-closed": None,
 }
-_NEVER = ("receipt-unreadable", "receipt-unwritable", "footprint-unreadable")
+_NEVER = ("receipt-unreadable", "receipt-unwritable", "footprint-unreadable", "lock-failed", "lock-held")
 
 
 def waiver_problem(code: str, subject: str | None) -> str | None:

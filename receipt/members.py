@@ -4,7 +4,7 @@ import base64
 import gzip
 import json
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
@@ -36,6 +36,15 @@ def read_members(cluster: Cluster, members: tuple[Member, ...], records: Mapping
     for member in by_label:
         seen[member.key] = _from_labels(member, {kind: workloads[member.namespace, kind] for kind in _KINDS})
     return seen
+
+
+def workloads_of(cluster: Cluster, namespaces: Iterable[str]) -> Iterator[tuple[tuple[str, str], str, dict[str, Any]]]:
+    """Each workload's release, as its namespace and name, then its kind and its metadata."""
+    for namespace in namespaces:
+        for kind in _KINDS:
+            for metadata in _workloads(cluster, namespace, kind):
+                home = (metadata.get("annotations") or {}).get("meta.helm.sh/release-namespace", namespace)
+                yield (home, _release_name(metadata) or ""), kind, metadata
 
 
 def _all_at_once(reads: Mapping[K, Callable[[], T]]) -> dict[K, T | Unreadable]:

@@ -161,6 +161,33 @@ class Refusal(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Guard(Record):
+    """One version that the lock admits in the label of one Helm release's objects."""
+
+    stack_version: Version
+    namespace: str
+    release: str
+    chart: str
+    label: str
+    value: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lock(Record):
+    """What the admission policy was last built from."""
+
+    guards: tuple[Guard, ...] = ()
+    namespaces: tuple[str, ...] = ()
+    marker: str | None = None
+    # The release that was recorded before this one.
+    previous: Version | None = None
+
+    @property
+    def admitted(self) -> list[Version]:
+        return sorted({guard.stack_version for guard in self.guards})
+
+
+@dataclass(frozen=True, kw_only=True)
 class Failure(Record):
     at: datetime
     summary: str
@@ -196,6 +223,7 @@ class Receipt:
     attempt: Attempt | None = None
     waivers: Mapping[str, Waiver] = field(default_factory=dict)
     refusal: Refusal | None = None
+    lock: Lock | None = None
     # Why the last writer recorded nothing.
     writer_failure: Failure | None = None
     # Helm revisions that the gate refused, each with its version, oldest first.

@@ -97,6 +97,14 @@ def add_bundle_flags(parser: argparse.ArgumentParser) -> None:
     add("--settings", metavar="FILE", help="vars, waivers, an adoption and windows, as under upgradeGate in values")
 
 
+def add_hook_flags(parser: argparse.ArgumentParser) -> None:
+    """What a chart tells both of its hooks."""
+    add = parser.add_argument
+    add("--chart", metavar="NAME", default=from_chart("CHART"), help="the chart's name (default: the stack's)")
+    add("--lock", choices=["on", "remove"], help="keep the lock's admission policy up to date, or remove it")
+    add("--label-version", metavar="TEXT", help="the version in the label that the lock guards (default: the stack's)")
+
+
 class Session:
     """What the common flags name. Nothing is opened until it is used."""
 

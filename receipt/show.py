@@ -103,7 +103,11 @@ def one_task(migration: str, receipt: Receipt, lost: str | None = None) -> tuple
 
 
 def as_json(receipt: Receipt, lost: Mapping[str, str] | None = None) -> dict[str, Any]:
-    optional = {"releases": receipt.release and receipt.release.members, "writerFailure": receipt.writer_failure}
+    optional: dict[str, object] = {
+        "releases": receipt.release and receipt.release.members,
+        "writerFailure": receipt.writer_failure,
+    }
+    optional |= {"lock": receipt.lock}
     return {
         "stack": receipt.stack,
         "version": plain(receipt.version),
@@ -151,6 +155,8 @@ def _as_text(receipt: Receipt, where: str, lost: Mapping[str, str], marker: str 
         )
     if refusal := receipt.refusal:
         head.append(["Last refusal", f"{ago(refusal.at, now)}: {refusal.summary}"])
+    if receipt.lock:
+        head.append(["Lock", f"admits {', '.join(map(str, receipt.lock.admitted))}"])
     if failure := receipt.writer_failure:
         head.append(["Writer failed", f"{ago(failure.at, now)}: {failure.summary}"])
     lagging = attempt.lagging if attempt and attempt.release else {}

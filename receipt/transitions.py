@@ -110,6 +110,8 @@ def note_failure(receipt: Receipt, stamp: Stamp, summary: str) -> Receipt:
 def _with_release(receipt: Receipt, release: Installed, component_tags: Mapping[str, str]) -> Receipt:
     """Closes the attempt, and uses up the waivers for that version."""
     target = release.version
+    if receipt.lock and receipt.version != target:
+        receipt = replace(receipt, lock=replace(receipt.lock, previous=receipt.version or receipt.lowest))
     return replace(
         _spend_waivers(receipt, target),
         version=receipt.version if receipt.version == target else target,

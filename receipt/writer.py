@@ -11,6 +11,7 @@ from receipt.cluster import Cluster
 from receipt.completion import Seen
 from receipt.components import load_workload, mark_of_workload, version_in_mark
 from receipt.errors import GateError, Refused, Unreadable
+from receipt.locking import Locking
 from receipt.members import read_members
 from receipt.model import Receipt
 from receipt.program import Session, explain, from_chart, warn
@@ -35,6 +36,7 @@ def write(args: argparse.Namespace) -> int:
 
 def _write(session: Session, args: argparse.Namespace) -> None:
     bundle, stamp = session.read_bundle(), session.stamp()
+    locking = Locking(session, bundle) if args.lock == "on" else None
     seen: Seen | None = None
     if bundle.members and session.cluster:
         # A member that cannot be read must leave time to record that.
@@ -48,6 +50,8 @@ def _write(session: Session, args: argparse.Namespace) -> None:
         return transitions.write(receipt, stamp, bundle, marker=args.marker, gated=args.gated, seen=seen)
 
     receipt = session.store.update(once(stamp.id, change))
+    if locking:
+        locking.narrow(receipt)
     if receipt.attempt or receipt.version != bundle.version:
         text = _not_recorded(bundle, receipt)
         announce(session, from_chart("JOB"), "UpgradeUnfinished", text)

@@ -17,6 +17,7 @@ values:
   serviceAccountName: text
   rbac: {create: boolean, clusterWide: boolean}
   strictWriter: boolean
+  lock: {enabled: boolean}
   timeoutSeconds: seconds
   activeDeadlineSeconds: seconds
   resources: &resources {requests: mapping, limits: mapping, claims: {"[]": mapping}}
@@ -59,6 +60,7 @@ arguments:
     bundle: text
     rollback: boolean
     ofStack: boolean
+    lock: boolean
   migration:
     id: text
     container: mapping

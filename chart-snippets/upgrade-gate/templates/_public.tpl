@@ -8,6 +8,9 @@ There is no values.yaml: --reuse-values would freeze its defaults at those of th
 {{/* For the line that introduces receipts. It checks nothing. */}}
 {{- define "upgrade-gate.v1.writer" -}}
 {{- $g := include "upgrade-gate.v1._hook-context" . | fromJson -}}
+{{- if and (eq $g.lock "on") (not $g.args.ofStack) -}}
+  {{- fail "upgrade-gate: only a gate can admit a release to the lock, and this chart has only the writer. Include upgrade-gate.v1.hooks, or turn the lock off." -}}
+{{- end -}}
 {{- include "upgrade-gate.v1._writer" $g }}
 {{- include "upgrade-gate.v1._reporters" (dict "g" $g) }}
 {{- end -}}

@@ -1,0 +1,71 @@
+"""The gate's part in the lock: it admits a release before it allows the move."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from preflight.decide import Decision
+from preflight.facts import Facts
+from preflight.move import Move, undecided
+from preflight.observe import fact
+from receipt import lock
+from receipt.errors import Unreadable
+from receipt.labels import names_another_chart, split_label
+from receipt.locking import Locking
+from receipt.members import workloads_of
+from receipt.model import Guard, Receipt
+from receipt.store import Store
+
+
+def with_lock_state(facts: Facts, locking: Locking, wish: str | None) -> Facts:
+    """A lock that cannot be had must stop the move before an attempt is recorded."""
+
+    def read() -> bool:
+        if wish == "on":
+            locking.store.check_rights()
+        return isinstance(facts.receipt, Receipt) and bool(facts.receipt.lock) and locking.store.is_in_force()
+
+    return replace(facts, locked=fact(read))
+
+
+def admit(decision: Decision, locking: Locking, store: Store) -> Decision:
+    move = decision.move
+    try:
+        if move.question.lock == "remove":
+            locking.set(None)
+            return replace(decision, notes=(*decision.notes, "The lock was removed."))
+        receipt = store.load() or Receipt()
+        guards = [*_running(move, receipt, locking), *locking.own_guards]
+        locking.set(lock.widened(receipt, move.bundle, guards, move.question.marker))
+    except Unreadable as error:
+        finding = undecided("lock-failed", "the lock could not be changed", error)
+        return replace(decision, findings=(*decision.findings, finding))
+    return decision
+
+
+def _running(move: Move, receipt: Receipt, locking: Locking) -> Iterator[Guard]:
+    """Guards for what ran before there was a lock, so that a failed move can be rolled back."""
+    known = receipt.lock.admitted if receipt.lock else []
+    versions = [version for version in {move.origin.lowest, move.origin.highest} if version and version not in known]
+    if not versions:
+        return
+    if receipt.release and receipt.release.members:
+        yield from lock.guards_of_stack(receipt.release)
+    if move.bundle.members:
+        attempt = move.receipt.attempt
+        yield from lock.guards_of_stack(attempt.release) if attempt and attempt.release else ()
+    for own, values in _labels_now(locking):
+        for version in versions:
+            # After an uninstall no workload shows it, but a chart's label most often holds the stack's version.
+            guessed = [] if move.bundle.members else [str(version)]
+            yield from (replace(own, stack_version=version, value=value) for value in values or guessed)
+
+
+def _labels_now(locking: Locking) -> list[tuple[Guard, list[str]]]:
+    """Each guard of the target, with the versions that its release's workloads show now."""
+    own = {(guard.namespace, guard.release): guard for guard in locking.own_guards}
+    values: dict[tuple[str, str], list[str]] = {release: [] for release in own}
+    for release, _, metadata in workloads_of(locking.cluster, sorted({namespace for namespace, _ in own})):
+        labels = metadata.get("labels") or {}
+        if release in own and not names_another_chart(labels, own[release].chart):
+            values[release] += filter(None, [split_label(labels.get(own[release].label, ""))[1]])
+    return [(own[release], found) for release, found in values.items()]

@@ -1,0 +1,70 @@
+"""The lock as a hook's flags describe it, and the writer's part in it."""
+
+from receipt import completion, lock
+from receipt.announce import announce
+from receipt.bundle import Bundle
+from receipt.cluster import Cluster
+from receipt.errors import BadInput, GateError
+from receipt.lock_policy import Home, is_guarded
+from receipt.lock_store import LockStore
+from receipt.members import workloads_of
+from receipt.model import Guard, Lock, Receipt
+from receipt.program import Session, explain, from_chart, warn
+
+
+class Locking:
+    def __init__(self, session: Session, bundle: Bundle) -> None:
+        if session.cluster is None or session.file is not None:
+            raise BadInput("The lock is a policy in the receipt's cluster. Leave out --lock, or --receipt and --from.")
+        self._session, self._bundle = session, bundle
+        self.cluster: Cluster = session.cluster
+        self.home = Home(session.namespace, session.instance or bundle.stack)
+        self.store = LockStore(self.cluster, self.home, bundle.stack)
+
+    @property
+    def own_guards(self) -> list[Guard]:
+        """Those of the release that is being applied."""
+        bundle, args = self._bundle, self._session.args
+        if bundle.members:
+            return lock.guards_of_stack(completion.release_of(Receipt(), bundle))
+        release, chart = args.release or self.home.instance, args.chart or bundle.stack
+        return lock.guards_of_chart(bundle, self.home.namespace, release, chart, args.label_version)
+
+    def set(self, new: Lock | None) -> None:
+        if new:
+            self.store.enforce(new)
+        else:
+            self.store.remove()
+        self._session.store.update(lambda receipt: lock.with_lock(receipt, self._session.stamp(), new))
+
+    def narrow(self, receipt: Receipt) -> None:
+        """The version is recorded by now, so trouble here is only a warning. The next gate narrows the lock too."""
+        if not receipt.lock:
+            return
+        try:
+            new = lock.narrowed(receipt, self._bundle, receipt.lock, self.own_guards)
+            if new != receipt.lock and self.store.is_in_force():
+                self.set(new)
+            if not receipt.attempt:
+                self._warn_of_unguarded(new)
+        except GateError as error:
+            warn(f"WARNING: the lock could not be brought up to date. {explain(error)}")
+
+    def _warn_of_unguarded(self, current: Lock) -> None:
+        if self._session.settings.in_subchart:
+            return  # The other workloads of its release are not its own.
+        guards = {(guard.namespace, guard.release): guard for guard in self.own_guards}
+        if any(guard not in current.guards for guard in guards.values()):
+            return
+        unguarded = [
+            f"{kind} {metadata['namespace']}/{metadata['name']}"
+            for release, kind, metadata in workloads_of(self.cluster, current.namespaces)
+            if release in guards and not is_guarded(metadata.get("labels") or {}, guards[release])
+        ]
+        if unguarded:
+            text = (
+                f"The lock does not guard {', '.join(unguarded)}. "
+                f"It needs the label {self._bundle.version_label}, with the version of the release's own chart."
+            )
+            warn(f"WARNING: {text}")
+            announce(self._session, from_chart("JOB"), "LockIncomplete", text)
