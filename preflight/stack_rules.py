@@ -24,7 +24,8 @@ def members(move: Move) -> Iterator[Finding]:
             finding = undecided("release-mismatch", f"the release {member.key} is unreadable", live, member.name)
             yield finding if goes_up else finding._replace(severity="warning")
         elif pinned.label == completion.pinned(member).label:
-            versions = [one.version for one in completion.sightings_of(pinned, live) if one.status == "deployed"]
+            # A revision that failed counts too, since it may have changed the workloads first.
+            versions = [one.version for one in completion.sightings_of(pinned, live)]
             yield from _compared(move, member, pinned, sorted(versions), goes_up)
 
 
@@ -38,9 +39,10 @@ def _compared(move: Move, member: Member, pinned: Pinned, live: list[Version], g
     if not strays:
         return
     message = f"{member.key} is at {strays[0]}. {said}"
-    # An open attempt that went down may have taken it along, and a member that is at its goal skips nothing.
-    went_down = move.origin.lowest != move.receipt.version
-    if not (goes_up and strays[0] < pinned.version and strays[0] != member.version and not went_down):
+    floor = _lowest_expected(move, pinned, attempted)
+    is_behind = floor is not None and strays[0] < floor
+    # A member that is at its goal skips nothing.
+    if not (goes_up and is_behind and strays[0] != member.version):
         yield Finding("release-mismatch", "warning", message, subject=member.name)
         return
     yield Finding(
@@ -53,6 +55,16 @@ def _compared(move: Move, member: Member, pinned: Pinned, live: list[Version], g
         f"finds the release {member.name} behind the receipt",
         f"apply {move.receipt.version} again first",
     )
+
+
+def _lowest_expected(move: Move, pinned: Pinned, attempted: Pinned | None) -> Version | None:
+    """An open attempt that went down may have taken the member along. None if the receipt no longer says how far."""
+    attempt = move.receipt.attempt
+    if move.origin.lowest == move.receipt.version:
+        return pinned.version
+    if attempt and attempted and attempt.to == move.origin.lowest:
+        return min(pinned.version, attempted.version)
+    return None
 
 
 def blocking_migrations(move: Move) -> Iterator[Finding]:

@@ -100,11 +100,20 @@ def nothing_moved(receipt: Receipt, release: Installed, seen: Seen) -> bool:
             return False
     if not any(seen[key] for key in release.members):
         return False
+    # A member that this release no longer lists is not read, and another release of the attempt may have moved it.
+    if recorded.members.keys() - release.members.keys() and _targets(receipt) - {recorded.version, release.version}:
+        return False
     for migration, entry in receipt.declared.items():
         is_new = entry.introduced_in > recorded.version.core
         if receipt.has_started(migration) if is_new else entry.undone:
             return False
     return True
+
+
+def _targets(receipt: Receipt) -> set[Version | None]:
+    """Every version that the gate has allowed during the open attempt."""
+    since = receipt.attempt.started_at if receipt.attempt else None
+    return {event.version for event in receipt.history if event.action == "began" and since and event.at >= since}
 
 
 def _member_lag(member: Pinned, live: tuple[Sighting, ...] | Unreadable) -> str | None:

@@ -90,7 +90,7 @@ def _release_name(metadata: dict[str, Any]) -> str | None:
 
 def _in_label(member: Member, where: str, labels: Mapping[str, str]) -> Iterator[Sighting]:
     value, label = labels.get(member.label, ""), pinned(member).label
-    if len(value) >= _LABEL_LENGTH - 1 and f"{member.chart}-{member.version}".startswith(value):
+    if _is_cut_short(value, member):
         yield Sighting(where, member.chart, member.version, label)
         return
     chart, version = split_label(value)
@@ -99,6 +99,13 @@ def _in_label(member: Member, where: str, labels: Mapping[str, str]) -> Iterator
         chart = split_label(owner)[0]
     with suppress(ValueError):
         yield Sighting(where, chart, Version.parse(version or ""), label)
+
+
+def _is_cut_short(value: str, member: Member) -> bool:
+    """True for the member's own label, cut to fit. With less than its x.y.z left, it would match other versions too."""
+    is_full = len(value) >= _LABEL_LENGTH - 1
+    has_numbers = value.startswith(f"{member.chart}-{member.version.core}")
+    return is_full and has_numbers and f"{member.chart}-{member.version}".startswith(value)
 
 
 def _from_records(cluster: Cluster, member: Member, revisions: tuple[str, ...] | None) -> tuple[Sighting, ...]:
