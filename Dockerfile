@@ -19,7 +19,9 @@ COPY pyproject.toml README.md /src/
 COPY schemas /src/schemas
 COPY receipt /src/receipt
 COPY preflight /src/preflight
-RUN pip install -q /src \
+# Only `init` uses the charts, so the image goes without them.
+RUN mkdir /src/chart-snippets \
+ && pip install -q /src \
  && python -m compileall -q --invalidation-mode unchecked-hash /opt/upgrade-gate/lib/*/site-packages/receipt \
       /opt/upgrade-gate/lib/*/site-packages/preflight
 

@@ -66,8 +66,19 @@ def _parser() -> argparse.ArgumentParser:
     add = over_releases(
         "lint", "find what would strand a customer or let one past the gate", "*", "github"
     ).add_argument
-    add("--helmfile", metavar="PATH", help="check the order of a helmfile's releases")
-    add("-e", "--environment", help="the helmfile's environment")
+    add("--helmfile", metavar="PATH", help="check a helmfile's layout, and its releases against its bundle")
+    add("-e", "--environment", action="append", default=[], help="an environment of the helmfile; may be repeated")
+
+    sub = command("init", "add the gate, the writer and a bundle to a helmfile, or bring its bundle up to date")
+    sub.set_defaults(run=_later("preflight.init.command", "init"))
+    add = sub.add_argument
+    add("--helmfile", metavar="PATH", required=True, help="the root file, or a folder such as helmfile.d")
+    add("-e", "--environment", action="append", default=[], help="may be repeated (default: all that it declares)")
+    add("--stack", type=argument(check_name), metavar="NAME", help="the stack's name (default: its folder's)")
+    add("--stack-version", type=VERSION, metavar="VERSION", help="the release of the stack that you are preparing")
+    add = sub.add_mutually_exclusive_group().add_argument
+    add("--yes", action="store_true", help="change existing files without asking")
+    add("--dry-run", action="store_true", help="only show the changes, and exit 1 if there are any")
 
     sub = over_releases("matrix", "give the verdict and the route for every pair", "+", "markdown", "mermaid")
     program.add_var_flag(sub)

@@ -4,7 +4,7 @@ import argparse
 
 from preflight.ci import problems
 from preflight.ci.bundle_lints import lint_bundle
-from preflight.ci.helmfile import lint_helmfile
+from preflight.ci.helmfile import lint_environments
 from preflight.ci.releases import read_releases
 from preflight.ci.series_lints import lint_series
 from preflight.expressions import compile_all
@@ -16,10 +16,12 @@ from receipt.text import table
 def lint(args: argparse.Namespace) -> int:
     if not (args.bundles or args.helmfile):
         raise BadInput("Name bundle files, chart folders or packaged charts, or give --helmfile PATH.")
+    if args.environment and not args.helmfile:
+        raise BadInput("-e names an environment of a helmfile. Add --helmfile PATH.")
     session = Session(args, offline=True)
     releases = read_releases(args, any_customer=True)
     own = [release for release in releases if release.document.value]
-    found = list(lint_helmfile(args.helmfile, args.environment)) if args.helmfile else []
+    found = list(lint_environments(args.helmfile, args.environment)) if args.helmfile else []
     for release in own:
         compile_all(release.bundle)
         found += lint_bundle(release)

@@ -3,6 +3,7 @@
 import os
 
 import pytest
+import yaml
 
 from tests.harness import tools
 from tests.harness.charts import render
@@ -79,6 +80,103 @@ def test_folder_of_helmfiles_runs_side_by_side_whatever_the_names(cli, write, tm
         "helmfile.d/1.yaml: release-before-gate: a/app can change before s/gate has passed.\n"
         "  List the gate's file first, and alone, under `helmfiles:` of a root file.\n"
     )
+
+
+MEMBER = {"name": "app", "namespace": "a", "version": "1.2.3"}
+BUNDLE = {"stack": "acme", "version": "2.0.0", "vars": {"extra": False}, "releases": [MEMBER]}
+FROM_FILE = {"set": [{"name": "bundle", "file": "bundle.yaml"}]}
+# Nothing listens there, so a pull would fail.
+PINNED = APP | {"chart": "oci://127.0.0.1:1/vendor/app", "version": "1.2.3", "values": ["absent-secrets.yaml"]}
+ALWAYS = {"path": "w.yaml", "selectors": []}
+
+
+def gate(**more):
+    return {"g.yaml": {"releases": [GATE | FROM_FILE | more]}}
+
+
+def writer(**more):
+    return {"w.yaml": {"releases": [WRITER | FROM_FILE | more]}}
+
+
+def members(*releases):
+    return {"a.yaml": {"releases": list(releases)}}
+
+
+def bundle(**more):
+    return {"bundle.yaml": BUNDLE | more}
+
+
+STACK = root("g.yaml", "a.yaml", ALWAYS) | gate() | writer() | members(PINNED) | bundle()
+FIRST_LINE = bundle(version="1.4.0", policy={"receiptsSince": "1.1.0"})
+UNVERSIONED = {"bundle.yaml": {key: value for key, value in BUNDLE.items() if key != "version"}}
+WAIT = {"name": "wait", "namespace": "a", "chart": "vendor/stack-wait"} | FROM_FILE
+
+
+@pytest.mark.parametrize(
+    ("changes", "expected"),
+    [
+        (members(PINNED, WAIT | {"values": [{"receiptNamespace": "s", "vars": {"extra": False}}]}), []),
+        (bundle(polcy={}), ["bundle-invalid: s/gate cannot read", "bundle-invalid: did you mean 'policy'"]),
+        (
+            writer(namespace="t") | root("g.yaml", "a.yaml", "w.yaml"),
+            ["writer-skipped-by-selector: t/receipt", "writer-elsewhere: t/receipt"],
+        ),
+        (
+            UNVERSIONED
+            | gate(values=[{"version": "2.0.0"}])
+            | writer(
+                values=["own.yaml"], set=[{"name": "bundle", "file": "b.yaml"}, {"name": "instance", "value": "x"}]
+            )
+            | {
+                "own.yaml": {"vars": {"extra": True}},
+                "b.yaml": BUNDLE | {"version": "2.0.1", "policy": {"step": "any"}},
+            },
+            [f"values-differ: `{key}`" for key in ("bundle", "version", "instance", "vars")],
+        ),
+        (
+            {"g.yaml": gate()["g.yaml"] | {"helmDefaults": {"syncArgs": ["--wait --no-hooks"]}}}
+            | {"w.yaml": writer()["w.yaml"] | {"helmDefaults": {"args": ["--no-hooks=true"]}}},
+            ["hooks-disabled: s/gate", "hooks-disabled: s/receipt"],
+        ),
+        ({"helmfile.d/a.yaml": {}}, ["helmfile-ambiguous: helmfile.yaml beside helmfile.d"]),
+        (FIRST_LINE | gate(values=[{"check": False}], atomic=False), []),
+        (FIRST_LINE | root("a.yaml", ALWAYS), []),
+        (bundle(policy={"receiptsSince": "1.1.0"}) | gate(values=[{"check": False}]), ["gate-missing: No release"]),
+        (
+            bundle(releases=[MEMBER | {"name": name, "chart": "app"} for name in ("app", "gone", "other", "loose")])
+            | members(
+                PINNED | {"version": "1.2.4"},
+                PINNED | {"name": "other", "chart": "vendor/other"},
+                PINNED | {"name": "loose", "version": "~1.2"},
+                PINNED | {"name": "new"},
+            ),
+            [
+                "releases-disagree: a/app is at 1.2.4, but the bundle says 1.2.3",
+                "releases-disagree: a/gone is a member, but is not installed",
+                "releases-disagree: a/other has the chart other",
+                "release-unpinned: a/loose",
+                "releases-disagree: a/new is installed, but is no member",
+            ],
+        ),
+    ],
+)
+def test_each_way_to_a_false_receipt_or_none_is_found_with_no_registry(cli, write, tmp_path, changes, expected):
+    for name, content in (STACK | changes).items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        write(name, content)
+    findings = cli("stack-preflight lint --helmfile helmfile.yaml -o json").json["findings"]
+    assert [finding["code"] for finding in findings] == [line.partition(": ")[0] for line in expected]
+    for finding, line in zip(findings, expected, strict=True):
+        assert line.partition(": ")[2].lower() in finding["message"].lower()
+
+
+def test_every_environment_is_checked_and_a_finding_names_its_own(cli, write):
+    for name, content in STACK.items():
+        declared = "" if name in ("g.yaml", "bundle.yaml") else "environments: {prod: {}}\n---\n"
+        write(name, declared + yaml.safe_dump(content))
+    result = cli("stack-preflight lint --helmfile helmfile.yaml -e default -e prod")
+    result.failed("helmfile.yaml: gate-missing: In prod: No release is the gate.")
+    assert result.out.endswith("1 finding.\n")
 
 
 def test_example_stack_is_clean_and_a_broken_helmfile_exits_2(cli, charts, monkeypatch):
