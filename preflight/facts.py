@@ -8,7 +8,7 @@ from receipt.bundle import Bundle, Requirement
 from receipt.completion import Seen
 from receipt.errors import Unreadable
 from receipt.marker import Marker
-from receipt.model import Receipt, Task
+from receipt.model import JobState, Receipt, Task
 from receipt.version import Version
 
 # As `--from` takes them.
@@ -48,6 +48,8 @@ class Facts:
     legacy_highest: Version | None = None
     # Whether the lock's policy is in force. None if nobody asked.
     locked: bool | Unreadable | None = None
+    # What became of the Job of each unfinished task, where that could be read.
+    jobs: Mapping[str, JobState] = field(default_factory=dict)
     members: Seen = field(default_factory=dict)
 
     @property

@@ -14,6 +14,7 @@ from preflight.move import Move, Question
 from receipt.bundle import Bundle, LegacyLabel
 from receipt.cluster import Cluster
 from receipt.errors import Forbidden, Unreadable
+from receipt.jobs import job_states
 from receipt.marker import marker_name
 from receipt.members import read_members
 from receipt.model import Receipt
@@ -49,6 +50,9 @@ def observe(question: Question, store: Store, cluster: Cluster | None) -> Facts:
     facts = _with_legacy_marker(question, facts, cluster)
     if question.rollback:
         return facts
+    if receipt:
+        own_tasks = {key: task for key, task in receipt.migrations.items() if key in question.bundle.migration_ids}
+        facts = replace(facts, jobs=job_states(cluster, own_tasks))
     move = Move(question, facts)
     facts = _with_components_and_peers(move, facts, cluster)
     if question.bundle.health and move.needs_health:

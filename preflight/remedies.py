@@ -11,6 +11,7 @@ from receipt.transitions import waiver_key
 from receipt.version import Version
 
 YOUR_REASON = "YOUR REASON"
+FOLLOW_ROUTE = "Install each release of the route in turn."
 
 
 def command(*words: str) -> str:

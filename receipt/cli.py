@@ -6,9 +6,10 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from receipt import program, show, tasks, transitions, waiting, writer
+from receipt import launcher, program, show, tasks, transitions, waiting, wrapper, writer
 from receipt.codes import waiver_problem
 from receipt.errors import BadInput, Refused, Unreadable
+from receipt.history import Stamp
 from receipt.model import Receipt, Waiver
 from receipt.names import check_id
 from receipt.program import DURATION, VERSION, Session, argument
@@ -86,15 +87,19 @@ def _parser(task_command: list[str]) -> argparse.ArgumentParser:
         "reset": command(group, "reset", _report, "return it to pending, so that it must run again"),
         "wait": command(group, "wait", waiting.wait, "wait until it is complete, or until --timeout if one is given"),
         "run": command(group, "run", partial(tasks.run, task_command), "run ID -- COMMAND, unless it is complete"),
+        "watch": command(group, "watch", wrapper.watch, "for the chart: report for a task in the same pod"),
+        "launch": command(group, "launch", launcher.launch, "for the chart: start a detached task's Job"),
     }
     for name, sub in verbs.items():
         add = sub.add_argument
         add("id", type=argument(check_id), metavar="ID")
+        add("more", nargs="*", type=argument(check_id), metavar="ID", help="more migrations of the same task")
         if name in ("start", "run"):
             add("--deadline", type=DURATION, default=transitions.DEFAULT_DEADLINE, help="overdue after (default: 24h)")
-            add("--job", metavar="NAMESPACE/NAME", help="the task's Job, so that `show` can tell when it is gone")
-        if name == "wait":
-            add("more", nargs="*", type=argument(check_id), metavar="ID", help="more to wait for")
+        if name in ("start", "run", "watch"):
+            add("--job", metavar="NAMESPACE/NAME", help="the task's Job, so that the gate can see what became of it")
+        if name == "launch":
+            add("--job-file", required=True, metavar="FILE", help="the Job, as JSON")
         if name == "progress":
             add("--percent", type=argument(_percent))
             add("--message")
@@ -136,18 +141,31 @@ def _waive(args: argparse.Namespace) -> int:
 
 
 def _report(args: argparse.Namespace) -> int:
-    session = Session(args)
-    match args.verb:
-        case "start":
-            receipt = _change(session, transitions.start, args.id, args.deadline, args.job)
-        case "progress":
-            receipt = _change(session, transitions.progress, args.id, args.percent, args.message)
-        case "fail":
-            receipt = _change(session, transitions.fail, args.id, args.message)
-        case "complete":
-            receipt = _change(session, transitions.complete, args.id, args.reason)
-        case _:
-            receipt = _change(session, transitions.reset, args.id, args.reason)
-    waiting.warn_if_undeclared(receipt, args.id)
-    session.say(*show.one_task(args.id, receipt))
+    session, migrations = Session(args), [args.id, *args.more]
+    run_file = wrapper.run_file()
+    if run_file and args.verb == "start":
+        wrapper.start(session, run_file, migrations, args)
+    elif run_file and args.verb == "complete":
+        wrapper.complete(session, run_file)
+    else:
+        receipt = _change(session, _reported, migrations, args)
+        for migration in migrations:
+            waiting.warn_if_undeclared(receipt, migration)
+        session.say(*show.tasks(migrations, receipt))
     return 0
+
+
+def _reported(receipt: Receipt, stamp: Stamp, migrations: list[str], args: argparse.Namespace) -> Receipt:
+    for migration in migrations:
+        match args.verb:
+            case "start":
+                receipt = transitions.start(receipt, stamp, migration, args.deadline, args.job)
+            case "progress":
+                receipt = transitions.progress(receipt, stamp, migration, args.percent, args.message)
+            case "fail":
+                receipt = transitions.fail(receipt, stamp, migration, args.message)
+            case "complete":
+                receipt = transitions.complete(receipt, stamp, migration, args.reason)
+            case _:
+                receipt = transitions.reset(receipt, stamp, migration, args.reason)
+    return receipt

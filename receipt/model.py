@@ -6,10 +6,14 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Literal
 
-from receipt.text import ago, one_line
+from receipt.text import ago, format_time, one_line
 from receipt.version import Version
 
 State = Literal["pending", "running", "complete", "failed"]
+# What became of the Job that a task named. "finished" is one that completed.
+JobState = Literal["active", "failed", "finished", "gone"]
+
+_MISSED_HEARTBEATS = 5
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,9 +38,18 @@ class Task(Record):
     reason: str | None = None
     # It began anew while its migration was undone, so it is not the run from before the stack went back.
     restarted: bool = False
+    # It reports at least this often, in seconds, while it is alive.
+    heartbeat: float | None = None
 
     def overdue(self, now: datetime) -> bool:
         return self.state == "running" and self.deadline is not None and now > self.deadline
+
+    def silence(self, now: datetime) -> str | None:
+        """Why a running task can no longer be taken to be alive. A heartbeat outranks the deadline."""
+        if self.state == "running" and self.heartbeat and self.updated_at:
+            is_silent = (now - self.updated_at).total_seconds() > self.heartbeat * _MISSED_HEARTBEATS
+            return f"silent since {format_time(self.updated_at)}" if is_silent else None
+        return f"overdue since {format_time(self.deadline)}" if self.deadline and self.overdue(now) else None
 
     def details(self, now: datetime) -> str:
         """Progress and age, such as "62%, last report 4 minutes ago"."""

@@ -1,7 +1,7 @@
 """What a task, or an operator, reports about a migration. Each is a pure function from receipt to receipt."""
 
 from dataclasses import replace
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from receipt.history import Stamp, noted
 from receipt.model import Receipt, State, Task
@@ -14,9 +14,10 @@ _TEXT_KEPT = 200
 def start(
     receipt: Receipt, stamp: Stamp, migration: str, deadline: timedelta = DEFAULT_DEADLINE, job: str | None = None
 ) -> Receipt:
-    """A retry takes over from whoever ran the task before, and inherits the deadline."""
+    """A retry takes over from whoever ran the task before, and inherits the deadline unless that has passed."""
     task = receipt.task(migration)
-    task = replace(task, deadline=task.deadline or stamp.at + deadline, percent=None, message=None, job=job)
+    due = task.deadline if task.deadline and task.deadline > stamp.at else stamp.at + deadline
+    task = replace(task, deadline=due, percent=None, message=None, job=job, heartbeat=None)
     new = _reported(receipt, stamp, migration, task, "running")
     if receipt.is_undone(migration):
         new = _with_task(new, migration, replace(new.migrations[migration], restarted=True))
@@ -35,6 +36,26 @@ def progress(receipt: Receipt, stamp: Stamp, migration: str, percent: float | No
         message=_cut(message),
     )
     return _reported(receipt, stamp, migration, task, "running")
+
+
+def beat(
+    receipt: Receipt, stamp: Stamp, migration: str, seconds: float, percent: float | None, message: str | None
+) -> Receipt:
+    """A sign of life from the run that owns the task, which promises the next within some seconds."""
+    task = receipt.task(migration)
+    if task.state != "running" or task.by != stamp.by:
+        return receipt
+    if percent is not None:
+        task = replace(task, percent=percent, message=_cut(message))
+    return _reported(receipt, stamp, migration, replace(task, heartbeat=seconds), "running")
+
+
+def is_void(receipt: Receipt, migration: str, started_at: datetime) -> bool:
+    """True if the stack has gone back and up again since a run saw this start. Its work may have been overwritten."""
+    task = receipt.migrations.get(migration)
+    if task is None:
+        return migration in receipt.declared and not receipt.report_problem(migration)
+    return task.started_at is not None and task.started_at != started_at.replace(microsecond=0)
 
 
 def fail(receipt: Receipt, stamp: Stamp, migration: str, message: str | None, *, if_owner: bool = False) -> Receipt:
@@ -68,10 +89,11 @@ def _reported(
     if receipt.task(migration).state == "complete":
         return receipt
     earlier = receipt.migrations.get(migration, task)
+    restarted_at = earlier.started_at if earlier.restarted else None
     task = replace(
         task,
         state=state,
-        started_at=task.started_at or stamp.at,
+        started_at=task.started_at or restarted_at or stamp.at,
         updated_at=stamp.at,
         by=stamp.by,
         reason=_cut(reason),

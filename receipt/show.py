@@ -3,16 +3,16 @@
 import argparse
 from collections import Counter
 from collections.abc import Mapping
-from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
 from receipt.cluster import Cluster, Resource
 from receipt.codec import plain
 from receipt.errors import BadInput, Forbidden, Refused, Unreadable
+from receipt.jobs import job_states
 from receipt.marker import Marker, expects_marker, is_leftover, marker_name
 from receipt.model import Receipt, Task
-from receipt.names import RECEIPT_SUFFIX, check_namespace
+from receipt.names import RECEIPT_SUFFIX
 from receipt.program import Session, explain
 from receipt.store import ConfigMapStore, load_marker
 from receipt.text import ago, format_time, one_line, table
@@ -81,17 +81,10 @@ def _marker_difference(session: Session, receipt: Receipt) -> str | None:
 
 def lost_jobs(cluster: Cluster | None, tasks: Mapping[str, Task]) -> dict[str, str]:
     """The running tasks whose Job is known to be over, each with what became of it."""
-    lost = {}
-    for migration, task in tasks.items():
-        if cluster and task.state == "running" and task.job:
-            namespace, _, name = task.job.partition("/")
-            # A reader with no right to see Jobs still has the deadline to go by.
-            with suppress(Unreadable, ValueError):
-                job = cluster.get(Resource("batch/v1", "jobs", check_namespace(namespace)), name)
-                conditions = job.get("status", {}).get("conditions", []) if job else []
-                if job is None or any(c["type"] == "Failed" and c["status"] == "True" for c in conditions):
-                    lost[migration] = f"its Job {task.job} {'failed' if job else 'is gone'}"
-    return lost
+    running = {migration: task for migration, task in tasks.items() if task.state == "running"}
+    states = job_states(cluster, running) if cluster else {}
+    words = {"failed": "failed", "gone": "is gone"}
+    return {key: f"its Job {tasks[key].job} {words[state]}" for key, state in states.items() if state in words}
 
 
 def one_task(migration: str, receipt: Receipt, lost: str | None = None) -> tuple[str, dict[str, Any]]:
@@ -100,6 +93,12 @@ def one_task(migration: str, receipt: Receipt, lost: str | None = None) -> tuple
     state, details = _status(receipt, migration, lost)
     text = f"{migration} is {state}" + (f" ({details})." if details else ".")
     return text, {"id": migration, **plain(task), "shownAs": state}
+
+
+def tasks(migrations: list[str], receipt: Receipt) -> tuple[str, object]:
+    """As `one_task`. The JSON of several is a list."""
+    texts, data = zip(*(one_task(migration, receipt) for migration in migrations), strict=True)
+    return "\n".join(texts), data if len(data) > 1 else data[0]
 
 
 def as_json(receipt: Receipt, lost: Mapping[str, str] | None = None) -> dict[str, Any]:
@@ -126,10 +125,7 @@ def as_json(receipt: Receipt, lost: Mapping[str, str] | None = None) -> dict[str
 
 def doubt_about(receipt: Receipt, migration: str, lost: str | None) -> str | None:
     """Why the outcome of a task is unknown, if it is."""
-    task = receipt.task(migration)
-    if task.deadline and task.overdue(datetime.now(UTC)):
-        return lost or f"overdue since {format_time(task.deadline)}"
-    return lost or receipt.report_problem(migration)
+    return lost or receipt.task(migration).silence(datetime.now(UTC)) or receipt.report_problem(migration)
 
 
 def _migrations(receipt: Receipt) -> list[str]:

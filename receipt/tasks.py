@@ -3,37 +3,42 @@
 import argparse
 import os
 import signal
+import threading
 
-from receipt import transitions
-from receipt.errors import BadInput, GateError
-from receipt.program import BY_VARIABLE, Session, explain, warn
-from receipt.waiting import wait, warn_if_undeclared
+from receipt.errors import BadInput
+from receipt.program import BY_VARIABLE, Session, warn
+from receipt.runs import Run
+from receipt.waiting import wait
 
 __all__ = ["run", "wait"]
+
+# A short task needs none.
+_SECONDS_TO_FIRST_BEAT = 5
 
 
 def run(command: list[str], args: argparse.Namespace) -> int:
     if not command:
         raise BadInput("Name the task's command after '--', as in: migration run ID -- ./backfill")
     session = Session(args)
+    migrations = [args.id, *vars(args).get("more", [])]
     # If the start cannot be recorded the task does not run, or a rollback could not know that it had.
-    receipt = session.store.update(lambda r: transitions.start(r, session.stamp(), args.id, args.deadline, args.job))
-    warn_if_undeclared(receipt, args.id)
-    if receipt.task(args.id).state == "complete":
-        warn(f"{args.id} is complete already, so the command was not run.")
+    this_run = Run.start(session, migrations, args.deadline, args.job)
+    if not this_run.starts:
+        warn(f"{', '.join(migrations)} is complete already, so the command was not run.")
         return 0
 
+    stop = threading.Event()
+    heart = threading.Timer(_SECONDS_TO_FIRST_BEAT, this_run.beat_until, [stop])
+    heart.daemon = True
+    heart.start()
     status, problem = _supervise(command, os.environ | {BY_VARIABLE: session.stamp().by})
-    if session.cluster:
-        session.cluster.restart_clock()
+    stop.set()
+    heart.cancel()
     if not problem:
-        session.store.update(lambda r: transitions.complete(r, session.stamp(), args.id))
+        this_run.complete()
         return 0
-    warn(f"{args.id} did not finish: {problem}.")
-    try:
-        session.store.update(lambda r: transitions.fail(r, session.stamp(), args.id, problem, if_owner=True))
-    except GateError as error:
-        warn(f"WARNING: that could not be recorded. {explain(error)}")
+    warn(f"{', '.join(this_run.starts)} did not finish: {problem}.")
+    this_run.fail(problem)
     return status
 
 

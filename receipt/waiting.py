@@ -27,9 +27,7 @@ def wait(args: argparse.Namespace) -> int:
     session = Session(args)
     migrations = [args.id, *vars(args).get("more", [])]
     receipt = _wait(session, lambda _: migrations, check_names=True)
-    results = [show.one_task(migration, receipt) for migration in migrations]
-    data = [entry for _, entry in results]
-    session.say("\n".join(text for text, _ in results), data if len(data) > 1 else data[0])
+    session.say(*show.tasks(migrations, receipt))
     return 0
 
 

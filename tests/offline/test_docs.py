@@ -93,7 +93,8 @@ def test_every_declared_key_of_the_library_is_described():
     pages = [ROOT / f"docs/{name}.md" for name in ("values", "auto-upgrade", "helmfile")]
     declared = set()
     for table in tables:
-        for section in (table.get("values", {}), table.get("stack", {}), *table.get("arguments", {}).values()):
+        groups = [*table.get("arguments", {}).values(), *table.get("ready-made", {}).values()]
+        for section in (table.get("values", {}), table.get("stack", {}), *groups):
             declared.update(names(section))
     assert not unnamed(declared, *pages)
 

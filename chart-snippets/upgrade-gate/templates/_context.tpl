@@ -167,8 +167,3 @@ annotations: {{- toYaml . | nindent 2 }}
 {{- define "upgrade-gate.v1._namespace-of" -}}
 {{- include "upgrade-gate.v1._with-vars" (list (first .) (last .).namespace) | default (first .).namespace -}}
 {{- end -}}
-
-{{/* Takes a namespace and an instance. The receipt's keys, as JSON. Empty if it is not there, or there is no cluster to ask. */}}
-{{- define "upgrade-gate.v1._receipt-data" -}}
-{{- (lookup "v1" "ConfigMap" (first .) (print (last .) "-upgrade-receipt")).data | default dict | toJson -}}
-{{- end -}}

@@ -17,6 +17,7 @@ values:
   serviceAccountName: text
   rbac: {create: boolean, clusterWide: boolean}
   strictWriter: boolean
+  tasksInMesh: boolean
   lock: {enabled: boolean}
   timeoutSeconds: seconds
   activeDeadlineSeconds: seconds
@@ -63,6 +64,11 @@ arguments:
     lock: boolean
   migration:
     id: text
+    ids: commas
+    detach: boolean
+    token: boolean
+    rules: {"[]": mapping}
+    mesh: boolean
     container: mapping
     hook: commas
     hookWeight: integer

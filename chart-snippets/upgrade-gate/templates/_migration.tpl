@@ -1,60 +1,101 @@
-{{/*
-A Job that runs a container of any image and reports its start and its completion.
-The task is an init container between two of ours, so its image needs no shell and no client.
-*/}}
+{{/* A Job that runs a container of any image and reports for it: an ordinary one, a hook, or one that is detached. */}}
 {{- define "upgrade-gate.v1.migration" -}}
-{{- $g := include "upgrade-gate.v1._context-of" (list "migration" .) | fromJson -}}
+{{- $g := include "upgrade-gate.v1._migration-context" . | fromJson -}}
 {{- $args := $g.args -}}
-{{- $id := required "upgrade-gate.v1.migration: pass the migration's \"id\"" $args.id -}}
-{{- $task := merge (dict) (required "upgrade-gate.v1.migration: pass the task's \"container\"" $args.container) (dict "name" "task") -}}
-{{- $prefix := printf "%s-%s" $g.prefix (regexReplaceAll "[^a-z0-9]+" (lower $id) "-") -}}
-{{- $receiptNamespace := $args.receiptNamespace | default $g.namespace -}}
-
-{{- $jobHook := dict -}}
-{{- $accountHook := dict -}}
-{{- with $args.hook -}}
-  {{- include "upgrade-gate.v1._check-events" (list "migration" .) -}}
-  {{- $weight := $args.hookWeight | default 0 | int -}}
-  {{- $common := dict "helm.sh/hook" . "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" -}}
-  {{- $jobHook = merge (dict "helm.sh/hook-weight" (toString $weight)) $common -}}
-  {{- $accountHook = merge (dict "helm.sh/hook-weight" (toString (sub $weight 1))) $common -}}
-{{- end -}}
-
-{{- /* Never the gate's account: every upgrade re-creates that one, which voids the tokens of running pods. */ -}}
-{{- $account := $args.serviceAccountName -}}
-{{- if not $account -}}
-  {{- if ne $receiptNamespace $g.namespace -}}
-    {{- fail "upgrade-gate.v1.migration: to report to another namespace, pass a \"serviceAccountName\" that is listed in upgradeGate.reporters there." -}}
+{{- $template := include "upgrade-gate.v1._task-pod" $g | fromYaml -}}
+{{- $spec := merge (dict "template" $template) ($args.job | default dict) -}}
+{{- if $args.detach -}}
+  {{- include "upgrade-gate.v1._detached-task" (dict "g" $g "spec" $spec) }}
+{{- else if $args.hook -}}
+  {{- with include "upgrade-gate.v1._events-with-work" (list $g $args.hook) -}}
+    {{- $weight := $args.hookWeight | default 0 | int -}}
+    {{- $common := dict "helm.sh/hook" . "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" -}}
+    {{- include "upgrade-gate.v1._task-account" (dict "g" $g "job" $g.name
+      "annotations" (merge (dict "helm.sh/hook-weight" (toString (sub $weight 1))) $common)) }}
+    {{- include "upgrade-gate.v1._task-job" (dict "g" $g "name" $g.name "spec" $spec
+      "annotations" (merge (dict "helm.sh/hook-weight" (toString $weight)) $common)) }}
   {{- end -}}
-  {{- $name := include "upgrade-gate.v1._name" (list $prefix "task") -}}
-  {{- $account = $g.values.serviceAccountName | default $name -}}
-  {{- include "upgrade-gate.v1._account" (dict "g" $g "name" $name "annotations" $accountHook
-    "rules" (list (include "upgrade-gate.v1._receipt-rule" $g | fromJson))) }}
+{{- else -}}
+  {{- /* A Job's spec cannot change, so a changed one needs a new name. */ -}}
+  {{- $name := include "upgrade-gate.v1._name" (list $g.taskPrefix (toJson $spec | sha256sum | trunc 8)) -}}
+  {{- include "upgrade-gate.v1._task-account" (dict "g" $g "job" $name) }}
+  {{- if not $g.isComplete }}{{ include "upgrade-gate.v1._task-job" (dict "g" $g "name" $name "spec" $spec) }}{{ end }}
+{{- end -}}
 {{- end -}}
 
-{{- $flags := list $id (print "--instance=" $g.instance) (print "--namespace=" $receiptNamespace) "--timeout=5m" -}}
-{{- $start := include "upgrade-gate.v1._container" (dict "g" $g "name" "report-start"
-  "env" (include "upgrade-gate.v1._job-env" . | fromYamlArray)
-  "command" (concat (list "stack-receipt" "migration" "start") $flags
-    (list (print "--deadline=" ($args.deadline | default "24h")) (printf "--job=%s/$(JOB)" $g.namespace)))) | fromJson -}}
-{{- $complete := include "upgrade-gate.v1._container" (dict "g" $g "name" "report-complete"
-  "command" (concat (list "stack-receipt" "migration" "complete") $flags)) | fromJson -}}
-{{- $pod := $args.pod | default dict -}}
-{{- if or $pod.containers ($args.job | default dict).template -}}
+{{- define "upgrade-gate.v1._migration-context" -}}
+{{- $g := include "upgrade-gate.v1._context-of" (list "migration" .) | fromJson -}}
+{{- $root := .context -}}
+{{- $args := $g.args -}}
+{{- $ids := concat (list $args.id) (splitList "," (nospace ($args.ids | default ""))) | compact | uniq -}}
+{{- if not $ids -}}{{- fail "upgrade-gate.v1.migration: pass the migration's \"id\", or several as \"ids\"" -}}{{- end -}}
+{{- $_ := required "upgrade-gate.v1.migration: pass the task's \"container\"" $args.container -}}
+{{- with $args.hook -}}{{- include "upgrade-gate.v1._check-events" (list "migration" .) -}}{{- end -}}
+{{- if and $args.detach (or $args.hook $args.hookWeight) -}}
+  {{- fail "upgrade-gate.v1.migration: a detached task starts once the release is applied. Pass \"detach\" or \"hook\", not both." -}}
+{{- end -}}
+{{- if or ($args.pod | default dict).containers ($args.job | default dict).template -}}
   {{- fail "upgrade-gate.v1.migration: the library writes pod.containers and job.template. Pass the task as \"container\", and the pod's other fields as \"pod\"." -}}
 {{- end -}}
-{{- $_ := set $pod "initContainers" (concat ($pod.initContainers | default list) (list $start $task)) -}}
-{{- $_ := set $pod "containers" (list $complete) -}}
-{{- $template := include "upgrade-gate.v1._pod" (dict "g" $g "account" $account "spec" $pod) -}}
-{{- $spec := $args.job | default dict -}}
-{{- /* A Job's spec cannot change, so a changed one needs a new name. */ -}}
-{{- $suffix := ternary (print $template (toJson $spec) | sha256sum | trunc 8) "task" (empty $args.hook) }}
+{{- if and $args.rules $args.serviceAccountName -}}
+  {{- fail "upgrade-gate.v1.migration: \"rules\" are for the library's own account. Grant them to your \"serviceAccountName\" yourself." -}}
+{{- end -}}
+{{- $receiptNamespace := $args.receiptNamespace | default $g.namespace -}}
+{{- if and (ne $receiptNamespace $g.namespace) (not $args.serviceAccountName) -}}
+  {{- fail "upgrade-gate.v1.migration: to report to another namespace, pass a \"serviceAccountName\" that is listed in upgradeGate.reporters there." -}}
+{{- end -}}
+
+{{- $prefix := printf "%s-%s" $g.prefix (regexReplaceAll "[^a-z0-9]+" (lower (first $ids)) "-") -}}
+{{- $name := include "upgrade-gate.v1._name" (list $prefix "task") -}}
+{{- $_ := set $g "ids" $ids -}}
+{{- $_ := set $g "taskPrefix" $prefix -}}
+{{- $_ := set $g "name" $name -}}
+{{- $_ := set $g "receiptNamespace" $receiptNamespace -}}
+{{- /* Never the gate's account: every upgrade re-creates that one, which voids the tokens of running pods. */ -}}
+{{- $_ := set $g "account" ($args.serviceAccountName | default $g.values.serviceAccountName | default $name) -}}
+{{- $_ := set $g "kubernetes" $root.Capabilities.KubeVersion.Version -}}
+{{- /* The installer may have no right to look into another namespace. */ -}}
+{{- if and $root.Release.IsUpgrade (eq $receiptNamespace $g.namespace) -}}
+  {{- $_ := set $g "isComplete" (empty (include "upgrade-gate.v1._open-work" $g)) -}}
+{{- end -}}
+{{- toJson $g -}}
+{{- end -}}
+
+{{/* Empty only if the receipt shows that all of g's ids are complete, and nothing puts it in doubt. */}}
+{{- define "upgrade-gate.v1._open-work" -}}
+{{- $receipt := include "upgrade-gate.v1._receipt-data" (list .namespace .instance) | fromJson -}}
+{{- $declared := $receipt.declared | default "{}" | fromJson -}}
+{{- range $id := .ids -}}
+  {{- if or (ne (include "upgrade-gate.v1._task-state" (list $receipt $id)) "complete") (dig $id "undone" false $declared) -}}{{- $id -}}{{- end -}}
+{{- end -}}
+{{- with ($receipt.installed | default "{}" | fromJson).marker -}}
+  {{- /* An older release that was applied with no hooks may have undone the work. */ -}}
+  {{- if not (include "upgrade-gate.v1._marker-is" (list $.namespace . $receipt.version)) -}}marker{{- end -}}
+{{- end -}}
+{{- end -}}
+
+{{/* Takes g and a hook's events. A finished task keeps those of a rollback, which may follow a going back. */}}
+{{- define "upgrade-gate.v1._events-with-work" -}}
+{{- $events := splitList "," (nospace (last .)) -}}
+{{- if (first .).isComplete -}}{{- $events = without $events "pre-upgrade" "post-upgrade" -}}{{- end -}}
+{{- join "," $events -}}
+{{- end -}}
+
+{{/* Takes g, the Job's name, and perhaps annotations. */}}
+{{- define "upgrade-gate.v1._task-account" -}}
+{{- if not .g.args.serviceAccountName -}}
+{{- $rules := prepend (.g.args.rules | default list) (include "upgrade-gate.v1._receipt-rule" .g | fromJson) -}}
+{{- /* To tell a deleted Job from a failed task. */ -}}
+{{- $rules = append $rules (dict "apiGroups" (list "batch") "resources" (list "jobs") "verbs" (list "get") "resourceNames" (list .job)) -}}
+{{- include "upgrade-gate.v1._account" (dict "g" .g "name" .g.name "annotations" .annotations "rules" $rules) }}
+{{- end -}}
+{{- end -}}
+
+{{/* Takes g, name, spec, and perhaps annotations. */}}
+{{- define "upgrade-gate.v1._task-job" }}
 ---
 apiVersion: batch/v1
 kind: Job
-metadata:
-  {{- include "upgrade-gate.v1._metadata" (dict "g" $g "name" (include "upgrade-gate.v1._name" (list $prefix $suffix)) "annotations" $jobHook) | nindent 2 }}
-spec:
-  {{- with $spec }}{{ toYaml . | nindent 2 }}{{ end }}
-  template: {{- $template | nindent 4 }}
+metadata: {{- include "upgrade-gate.v1._metadata" . | nindent 2 }}
+spec: {{- toYaml .spec | nindent 2 }}
 {{- end -}}

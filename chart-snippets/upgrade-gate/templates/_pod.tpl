@@ -6,7 +6,7 @@
   "capabilities" (dict "drop" (list "ALL")) "seccompProfile" (dict "type" "RuntimeDefault") -}}
 {{- range $key, $value := $values.securityContext -}}{{- $_ := set $security $key $value -}}{{- end -}}
 {{- $resources := dict "requests" (dict "cpu" "50m" "memory" "64Mi") "limits" (dict "cpu" "1" "memory" "256Mi") -}}
-{{- $token := dict "name" "upgrade-gate-token" "mountPath" "/var/run/secrets/kubernetes.io/serviceaccount" "readOnly" true -}}
+{{- $token := include "upgrade-gate.v1._token-mount" . | fromYaml -}}
 {{- merge (dict
   "name" .name
   "command" .command
@@ -19,8 +19,8 @@
 {{- end -}}
 
 {{/*
-A pod template. Takes g, account, spec, and perhaps annotations. The spec's own keys win over the operator's.
-The token is a volume of ours, so it does not matter whether the account mounts one, and a task's container gets none.
+A pod template. Takes g, account, spec, and perhaps annotations and mesh. The spec's own keys win over the operator's.
+The token is a volume of ours, so it does not matter whether the account mounts one, and a task's container gets it only if asked.
 */}}
 {{- define "upgrade-gate.v1._pod" -}}
 {{- $values := .g.values -}}
@@ -28,6 +28,11 @@ The token is a volume of ours, so it does not matter whether the account mounts 
 {{- $metadata := dict
   "labels" (dict "app.kubernetes.io/name" "upgrade-gate" "sidecar.istio.io/inject" "false")
   "annotations" (merge (dict "linkerd.io/inject" "disabled") (.annotations | default dict)) -}}
+{{- if .mesh -}}
+  {{- /* A native sidecar starts before the init containers, and ends with the pod. */ -}}
+  {{- $metadata = dict "labels" (omit $metadata.labels "sidecar.istio.io/inject")
+    "annotations" (dict "sidecar.istio.io/nativeSidecar" "true" "config.alpha.linkerd.io/proxy-enable-native-sidecar" "true") -}}
+{{- end -}}
 {{- range $field, $given := dict "labels" $values.podLabels "annotations" $values.podAnnotations -}}
   {{- range $key, $value := $given -}}
     {{- if not $value -}}
@@ -45,6 +50,10 @@ The token is a volume of ours, so it does not matter whether the account mounts 
 {{- range $key, $value := .spec -}}{{- $_ := set $spec $key $value -}}{{- end -}}
 {{- $_ := set $spec "volumes" (append ($spec.volumes | default list) (include "upgrade-gate.v1._token" . | fromYaml)) -}}
 {{- toYaml (dict "metadata" $metadata "spec" $spec) -}}
+{{- end -}}
+
+{{- define "upgrade-gate.v1._token-mount" -}}
+{name: upgrade-gate-token, mountPath: /var/run/secrets/kubernetes.io/serviceaccount, readOnly: true}
 {{- end -}}
 
 {{- define "upgrade-gate.v1._token" -}}

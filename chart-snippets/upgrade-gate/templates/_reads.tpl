@@ -28,6 +28,12 @@ a verb, perhaps a name, and the bundle's entry, for its namespace and its `when`
 {{- range include "upgrade-gate.v1._component-reads" $g | fromJsonArray -}}
   {{- $reads = concat $reads (list . (dict "entry" .entry "group" "" "resources" (list "pods") "verb" "list")) -}}
 {{- end -}}
+{{- if $g.bundle.migrations -}}
+  {{- /* A task's Job, in the namespaces that the bundle names anyway. */ -}}
+  {{- range concat (list dict) ($g.bundle.footprint | default list) ($g.bundle.releases | default list) -}}
+    {{- $reads = append $reads (dict "entry" (pick . "namespace" "when") "group" "batch" "resources" (list "jobs") "verb" "get") -}}
+  {{- end -}}
+{{- end -}}
 {{- range $g.bundle.requires -}}
   {{- $reads = append $reads (dict "entry" . "group" "" "resources" (list "configmaps") "verb" "get" "name" (print .instance "-upgrade-receipt")) -}}
 {{- end -}}

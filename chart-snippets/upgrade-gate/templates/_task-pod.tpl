@@ -1,0 +1,46 @@
+{{/*
+The pod of a migration. Takes g. The task is an init container between two of ours, so its image needs no shell and no
+client. A sidecar reports its progress and its failure.
+*/}}
+{{- define "upgrade-gate.v1._task-pod" -}}
+{{- $g := . -}}
+{{- $args := $g.args -}}
+{{- $shared := dict "name" "upgrade-gate-run" "mountPath" "/var/run/upgrade-gate" -}}
+{{- $progress := dict "name" "UPGRADE_GATE_PROGRESS" "value" "/var/run/upgrade-gate/progress" -}}
+
+{{- $task := merge (dict) $args.container (dict "name" "task") -}}
+{{- $mounts := append ($task.volumeMounts | default list) $shared -}}
+{{- if or $args.token $args.rules -}}{{- $mounts = append $mounts (include "upgrade-gate.v1._token-mount" . | fromYaml) -}}{{- end -}}
+{{- $_ := set $task "volumeMounts" $mounts -}}
+{{- $_ := set $task "env" (append ($task.env | default list) $progress) -}}
+
+{{- $env := concat (include "upgrade-gate.v1._job-env" . | fromYamlArray)
+  (list $progress (dict "name" "UPGRADE_GATE_RUN" "value" "/var/run/upgrade-gate/run.json")) -}}
+{{- $flags := concat $g.ids (list (print "--instance=" $g.instance) (print "--namespace=" $g.receiptNamespace)) -}}
+{{- $job := printf "--job=%s/$(JOB)" $g.namespace -}}
+{{- /* A vendor may pin an image that has no `watch`. The sidecar then idles. */ -}}
+{{- $orIdle := list "sh" "-c" `"$@" & trap "kill $!; wait $!; exit 0" TERM; wait $!; sleep infinity & wait` "sh" -}}
+{{- $commands := dict
+  "start" (concat (list "stack-receipt" "migration" "start") $flags (list "--timeout=5m" (print "--deadline=" ($args.deadline | default "24h")) $job))
+  "watch" (concat $orIdle (list "stack-receipt" "migration" "watch") $flags (list "--timeout=10" $job))
+  "complete" (concat (list "stack-receipt" "migration" "complete") $flags (list "--timeout=5m")) -}}
+{{- $ours := dict -}}
+{{- range $verb, $command := $commands -}}
+  {{- $_ := set $ours $verb (include "upgrade-gate.v1._container" (dict "g" $g "name" (print "report-" $verb) "command" $command
+    "env" $env "mounts" (list $shared)) | fromJson) -}}
+{{- end -}}
+
+{{- $hasSidecars := semverCompare ">=1.29.0-0" $g.kubernetes -}}
+{{- $mesh := ternary $g.values.tasksInMesh $args.mesh (kindIs "bool" $g.values.tasksInMesh) -}}
+{{- if and $mesh (not $hasSidecars) (ne $g.kubernetes "v1.20.0") -}}
+  {{- fail (printf "upgrade-gate.v1.migration: a task in a mesh needs Kubernetes 1.29, and this is %s. Set %s.tasksInMesh=false." $g.kubernetes $g.valuesKey) -}}
+{{- end -}}
+{{- $sidecar := ternary (list (set $ours.watch "restartPolicy" "Always")) list $hasSidecars -}}
+
+{{- $pod := deepCopy ($args.pod | default dict) -}}
+{{- /* The sidecar comes before the start is reported, so that it is ready however soon the task fails. */ -}}
+{{- $_ := set $pod "initContainers" (concat ($pod.initContainers | default list) $sidecar (list $ours.start $task)) -}}
+{{- $_ := set $pod "containers" (list $ours.complete) -}}
+{{- $_ := set $pod "volumes" (append ($pod.volumes | default list) (dict "name" $shared.name "emptyDir" dict)) -}}
+{{- include "upgrade-gate.v1._pod" (dict "g" $g "account" $g.account "spec" $pod "mesh" $mesh) -}}
+{{- end -}}
