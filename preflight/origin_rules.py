@@ -10,6 +10,8 @@ from receipt.errors import Damaged, Unreadable
 from receipt.text import ago, one_line
 from receipt.version import Version
 
+_SEE_BELOW = "follow the steps below"
+
 
 def unreadable(move: Move) -> Iterator[Finding]:
     facts = move.facts
@@ -50,9 +52,11 @@ def receipt_missing(move: Move) -> Iterator[Finding]:
             f"Either the receipt was lost, or {move.marker.version} was applied with no hooks. Do not go back.\n"
             f"If this cluster reached it by allowed steps, {_adopt(move)}{_start_over(move)}"
         )
-        yield finding._replace(remedy=remedy, step=f"adopt {move.marker.version}", voids_route=True)
+        step = _SEE_BELOW if move.question.rollback else f"adopt {move.marker.version}"
+        yield finding._replace(remedy=remedy, step=step, voids_route=True)
     else:
-        yield finding._replace(remedy=f"To adopt it, {_adopt(move)}", step="adopt the installed version")
+        step = _SEE_BELOW if move.question.rollback else "adopt the installed version"
+        yield finding._replace(remedy=f"To adopt it, {_adopt(move)}", step=step)
 
 
 def _adopt(move: Move) -> str:
@@ -121,7 +125,7 @@ def _stale(move: Move, recorded: Version, unseen: Version, remedy: str) -> Findi
         f"The receipt says {recorded}, and {unseen} was applied last. That move {move.origin.objection}.",
         remedy,
         summary=f"finds that {unseen} was applied with no check",
-        step="say what happened, as shown below",
+        step=_SEE_BELOW,
         voids_route=True,
     )
 

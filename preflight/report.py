@@ -5,9 +5,11 @@ from typing import Any, TextIO
 
 from preflight.decide import Decision
 from preflight.move import Finding
+from preflight.origin import Origin
 from receipt.checkpoints import Hop
 from receipt.codec import plain
 from receipt.text import printable
+from receipt.version import Version
 
 EXIT_STATUS = {"allowed": 0, "refused": 1, "undecided": 3}
 
@@ -51,7 +53,12 @@ def _first_hop(decision: Decision, hop: Hop) -> str:
 def _start(decision: Decision) -> str:
     origin = decision.move.origin
     unnamed = {"fresh": "(fresh install)", "unknown": "(version unknown)"}.get(origin.source, "(no receipt)")
-    return str(origin.installed or origin.lowest or unnamed)
+    return str(_installed(origin) or unnamed)
+
+
+def _installed(origin: Origin) -> Version | None:
+    """Where the marker contradicts the receipt, the rules judge from the marker."""
+    return origin.lowest if origin.objection else origin.installed or origin.lowest
 
 
 def as_text(decision: Decision, colour: bool = False, closing: bool = True) -> str:
@@ -104,7 +111,8 @@ def _closing(decision: Decision) -> str:
         return "No workload was changed. Do not roll back."
     # With an attempt open, a rollback to either end could deploy a release that is not running.
     certain = move.origin.lowest == move.origin.highest
-    return f"No workload was changed. {move.place.leave_pending_rollback(move.origin.installed if certain else None)}"
+    running = move.origin.unseen or move.origin.installed
+    return f"No workload was changed. {move.place.leave_pending_rollback(running if certain else None)}"
 
 
 def _message(finding: Finding) -> str:
@@ -118,7 +126,7 @@ def as_json(decision: Decision) -> dict[str, Any]:
     return {
         "verdict": decision.verdict,
         "stack": move.bundle.stack,
-        "installed": plain(move.origin.installed or move.origin.lowest),
+        "installed": plain(_installed(move.origin)),
         "target": str(move.target),
         "summary": headline(decision),
         "origin": move.origin.source,

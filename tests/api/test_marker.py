@@ -353,3 +353,11 @@ def test_no_legacy_marker_gains_a_right_to_secrets(charts, source):
     rules = [rule for m in render(charts.make("2.0.0", legacyMarker=source)) for rule in m.get("rules", [])]
     assert {"apiGroups": [""], "resources": ["configmaps"], "resourceNames": [MARKER], "verbs": ["get"]} in rules
     assert not {"secrets", "*"} & {resource for rule in rules for resource in rule["resources"]}
+
+
+def test_report_starts_from_what_was_applied_and_never_sends_a_rollback_below_it(api, shop):
+    shop.upgrade("2.0.0")
+    shop.apply("4.0.0")
+    assert "last revision of 2.0.0" not in shop.gate("2.0.0", job="acme-rollback-gate").failed("receipt-stale").out
+    api.follow(shop.gate("4.0.1").failed("receipt-stale"), "waiver.receipt-stale.4.0.0")
+    shop.gate("6.0.0").failed("acme 4.0.0 -> 6.0.0 skips major 5", "Route: 4.0.0 -> 5.x -> 6.0.0")
