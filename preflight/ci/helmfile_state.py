@@ -31,6 +31,7 @@ class File:
     # For each folder whose files run side by side, the file of that folder that leads here.
     branches: dict[str, str]
     state: dict[str, Any]
+    environment: str
 
     @property
     def defaults(self) -> dict[str, Any]:
@@ -43,9 +44,8 @@ class File:
 @dataclass(eq=False)
 class Release:
     name: str
-    # These two are empty where the kubeconfig decides.
+    # Empty where the kubeconfig decides.
     namespace: str
-    context: str
     file: File
     raw: dict[str, Any]
     # False while its condition is.
@@ -54,7 +54,16 @@ class Release:
 
     @property
     def id(self) -> str:
-        return "/".join(filter(None, [self.context, self.namespace, self.name]))
+        """As `needs` names it."""
+        context = self.raw.get("kubeContext") or self.file.defaults.get("kubeContext")
+        return "/".join(filter(None, [context, self.namespace, self.name]))
+
+    @property
+    def context(self) -> str:
+        """Empty where the kubeconfig decides."""
+        environment = self.file.state.get("environments", {}).get(self.file.environment) or {}
+        places = (self.raw, environment, self.file.defaults)
+        return next((place["kubeContext"] for place in places if place.get("kubeContext")), "")
 
     @property
     def installed(self) -> bool:
@@ -144,7 +153,7 @@ class Helmfile:
         if done.returncode:
             where = f" in the environment {self.environment}" if self.environment else ""
             raise BadInput(f"`helmfile build` failed{where}. Fix that first:\n{done.stderr.strip()[-2000:]}")
-        return _files(done.stdout)
+        return _files(done.stdout, self.environment or os.environ.get("HELMFILE_ENVIRONMENT") or "default")
 
 
 def _run(command: list[str]) -> subprocess.CompletedProcess[str]:
@@ -154,7 +163,7 @@ def _run(command: list[str]) -> subprocess.CompletedProcess[str]:
         raise BadInput(f"helmfile could not be run: {error.strerror}. Put helmfile and helm on the PATH.") from None
 
 
-def _files(output: str) -> list[File]:
+def _files(output: str, environment: str) -> list[File]:
     parts = re.split(r"^---\n#  Source: (.*)\n", output, flags=re.MULTILINE)
     files: list[File] = []
     for source, text in zip(parts[1::2], parts[2::2], strict=True):
@@ -162,7 +171,7 @@ def _files(output: str) -> list[File]:
         # helmfile prints an absolute path for exactly those files that it runs side by side.
         parallel = os.path.isabs(state["filepath"])
         path = state["filepath"] if parallel else source
-        file = File(path, len(files), [], {os.path.dirname(path): path} if parallel else {}, state)
+        file = File(path, len(files), [], {os.path.dirname(path): path} if parallel else {}, state, environment)
         file.includes = [file.beside(entry["path"]) for entry in state.get("helmfiles", [])]
         files.append(file)
     # A file is printed after those that it includes.
@@ -192,5 +201,4 @@ def _release(file: File, raw: dict[str, Any]) -> Release:
         for key in raw["condition"].split("."):
             enabled = enabled.get(key) if isinstance(enabled, dict) else None
     namespace = file.state.get("namespace") or raw.get("namespace", "")
-    context = raw.get("kubeContext") or file.defaults.get("kubeContext", "")
-    return Release(raw["name"], namespace, context, file, raw, bool(enabled), set(raw.get("needs", [])))
+    return Release(raw["name"], namespace, file, raw, bool(enabled), set(raw.get("needs", [])))

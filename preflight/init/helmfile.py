@@ -69,6 +69,8 @@ def _environments(root: Path, names: list[str]) -> list[Helmfile]:
 
 def _adopt(path: Path, environments: list[Helmfile], args: argparse.Namespace) -> Plan:
     folder = path.with_name(layout.FOLDER)
+    if (folder / "gate.yaml.gotmpl").exists():
+        raise BadInput(f"{path} does not lead to the gate in {folder}. Name the root file, which lists both.")
     bundle_path = folder / "bundle.yaml"
     if bundle_path.exists():
         content = _content(bundle_path)

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from preflight.ci.helmfile_state import Helmfile
 from preflight.init.yaml_edits import GONE, edited
 from tests.harness import tools
 from tests.harness.tools import ROOT, call
@@ -184,7 +185,7 @@ def test_single_file_is_adopted_by_the_installed_wheel(cli, lay_out, tmp_path_fa
     shutil.copytree(ROOT, build / "clone", ignore=unwanted)
     call(sys.executable, "-m", "pip", "install", "--no-deps", "--no-compile", "-t", build / "site", build / "clone")
     loose = WEB | {"name": "loose", "version": "~1.0"}
-    lay_out({"helmfile.yaml": {"helmDefaults": {"kubeContext": "shop"}, "releases": [WEB, loose]}})
+    lay_out({"helmfile.yaml": {"releases": [WEB, loose]}})
 
     environment = os.environ | {"PYTHONPATH": str(build / "site")}
     out = call(build / "site/bin/stack-preflight", *FIRST.split()[1:], ".", "-n", "gates", "--yes", env=environment)
@@ -194,6 +195,28 @@ def test_single_file_is_adopted_by_the_installed_wheel(cli, lay_out, tmp_path_fa
     cli(LINT).ok()
     # The checkout has the same charts as the wheel.
     assert cli(AGAIN, "-o", "json").ok().json["changes"] == []
+
+
+def test_gate_goes_to_the_cluster_of_each_environment_and_the_releases_stay_as_they_were(cli, lay_out):
+    head = "environments: {prod: {kubeContext: far}}\n---\nrepositories: [{name: vendor, url: 'http://127.0.0.1:1'}]\n"
+    locked = {"name": "web", "repository": "http://127.0.0.1:1", "version": "1.0.7"}
+    lay_out(
+        {
+            "helmfile.yaml": head
+            + yaml.safe_dump({"helmfiles": ["dev.yaml"], "releases": [WEB | {"version": "~1.0"}]}),
+            "helmfile.lock": {"version": "1.5.2", "dependencies": [locked]},
+            # It does not declare prod, so helmfile skips it there.
+            "dev.yaml": {"releases": [WEB | {"name": "debug"}]},
+        }
+    )
+    before = Helmfile("helmfile.yaml", "prod").releases
+    cli(FIRST, "helmfile.yaml", "--yes").ok()
+    gate, *members, writer = Helmfile("helmfile.yaml.gotmpl", "prod").releases
+    assert [(r.id, r.chart) for r in members] == [(r.id, r.chart) for r in before]
+    assert (gate.context, writer.context) == ("far", "far")
+    assert "version: 1.0.7" in BUNDLE.read_text()
+    cli(LINT, "-e", "prod").ok()
+    cli(FIRST, "releases.yaml", "-e", "prod", "--yes").failed("Name the root file")
 
 
 def test_layout_made_by_hand_keeps_its_own_vars_and_changes_only_when_asked(cli, lay_out):

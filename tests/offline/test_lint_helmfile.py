@@ -138,6 +138,8 @@ WAIT = {"name": "wait", "namespace": "a", "chart": "vendor/stack-wait"} | FROM_F
             | {"w.yaml": writer()["w.yaml"] | {"helmDefaults": {"args": ["--no-hooks=true"]}}},
             ["hooks-disabled: s/gate", "hooks-disabled: s/receipt"],
         ),
+        # helmfile refuses a stand-in for the charts of such a file.
+        ({"a.yaml": {"chart": "vendor/app", "releases": [APP | {"version": "1.2.3"}]}}, []),
         ({"helmfile.d/a.yaml": {}}, ["helmfile-ambiguous: helmfile.yaml beside helmfile.d"]),
         (FIRST_LINE | gate(values=[{"check": False}], atomic=False), []),
         (FIRST_LINE | root("a.yaml", ALWAYS), []),
