@@ -12,7 +12,7 @@ from pathlib import Path
 import yaml
 
 from tests.harness import images, keeper, tools
-from tests.harness.charts import BUNDLE, HOOKS, Charts
+from tests.harness.charts import BUNDLE, HOOKS, Charts, labelled
 from tests.harness.kube import Kube, workload
 from tests.harness.proxy import proxy
 from tests.harness.tools import call
@@ -136,6 +136,34 @@ class Benchmarks:
         bare = upgrader(idle("pre-upgrade"), idle("post-upgrade"), include=" ")
         ratio("helm upgrade with gate and writer / two idle hooks", upgrader(include=HOOKS), bare, 1.15)
 
+    def _stack_of(self, members, namespaces, verify):
+        """Applies the gate and the writer of the next minor. Every member is in place, and both must read them all."""
+        kube, charts = Kube.whole_cluster().in_new_namespace(), Charts(self.folder)
+        homes = [kube.in_new_namespace() for _ in range(namespaces)]
+        chart = charts.make("1.0.0", labelled("{{ .Release.Name }}", {"helm.sh/chart": "acme-1.0.0"}), include=" ")
+        releases = []
+        for number in range(members):
+            name, home = f"member-{number}", homes[number % namespaces]
+            home.helm("install", name, chart).ok()
+            releases.append({"name": name, "namespace": home.namespace, "chart": "acme", "version": "1.0.0"})
+        bundle = self._write(
+            f"{kube.namespace}.yaml", BUNDLE | {"releases": [r | {"verify": verify} for r in releases]}
+        )
+        hooks, minors = [charts.ready_made(name) for name in ("stack-gate", "stack-receipt")], count()
+
+        def upgrade():
+            version = f"2.{next(minors)}.0"
+            flags = [f"--set-file=bundle={bundle}", f"--set=version={version}"]
+            logs = [kube.helm("upgrade", "--install", hook.name, hook, *flags).ok().text for hook in hooks]
+            assert f"Recorded acme {version}" in logs[-1], logs
+
+        return upgrade
+
+    def stack(self):
+        for verify in ("label", "helm"):
+            large, small = self._stack_of(40, 12, verify), self._stack_of(4, 2, verify)
+            ratio(f"gate and writer, 40 members / 4, verify: {verify}", large, small, 1.3)
+
     def image(self):
         def compressed(name):
             images.buildah("push", "--quiet", name, f"oci:{(folder := Path(tempfile.mkdtemp(dir=self.folder)))}")
@@ -151,7 +179,7 @@ if __name__ == "__main__":
     with keeper.run() as state:
         os.environ["KUBECONFIG"] = str(state / "no-kubeconfig")
         benchmarks = Benchmarks(state)
-        for chosen in sys.argv[1:] or ["offline", "series", "image", "api", "helm"]:
+        for chosen in sys.argv[1:] or ["offline", "series", "image", "api", "helm", "stack"]:
             try:
                 getattr(benchmarks, chosen)()
             except tools.Unavailable as reason:

@@ -1,101 +1,140 @@
 """examples/stack under real helmfile. `apply` runs with a stand-in for the helm-diff plugin."""
 
 import json
+import random
 from dataclasses import replace
 
-import pytest
-
 from tests.harness import tools
-from tests.harness.kube import HELD_TASK, claim, workload
+from tests.harness.kube import claim, workload
+from tests.harness.stack import PASSWORD, Stack
 
-MIGRATIONS = ["split-tables", "backfill-owners", "rehash-sessions"]
-
-
-class Stack:
-    def __init__(self, kube, charts):
-        self.prefix, self.folder = kube.namespace, charts.checkout("stack")
-        self.system, self.data, self.apps = (
-            replace(kube, namespace=f"{self.prefix}-{n}") for n in ("system", "data", "apps")
-        )
-
-    def helmfile(self, version, *arguments):
-        env = {
-            "ACME_VERSION": version,
-            "ACME_PREFIX": self.prefix,
-            "ACME_BACKFILL": HELD_TASK,
-            "HELM_PLUGINS": str(tools.ROOT / "tests/harness"),
-            "HELMFILE_UPGRADE_NOTICE_DISABLED": "1",
-        }
-        return self.system.run(tools.helmfile(), *arguments, env=env, cwd=self.folder)
-
-    def revisions(self):
-        """Of every release but the gate's own."""
-        found = [
-            release for kube in (self.system, self.data, self.apps) for release in kube.helm("list", "-o=json").json
-        ]
-        return {release["name"]: release["revision"] for release in found if release["name"] != "gate"}
-
-    def refused(self, version, *arguments, code):
-        before, recorded = self.revisions(), self.system.receipt().get("version")
-        self.helmfile(version, *arguments).failed("REFUSED", code)
-        assert (self.revisions(), self.system.receipt().get("version")) == (before, recorded)
-
-    def passes(self, version, *arguments):
-        self.helmfile(version, *arguments).ok()
-        assert self.system.receipt()["version"] == version
+SEED = 6
+EVERYTHING = {"apiGroups": ["*"], "resources": ["*"], "verbs": ["*"]}
 
 
-@pytest.mark.parametrize(("verb", "helm"), [("sync", tools.HELM_4), ("apply", tools.HELM_3)])
-def test_stack_from_no_receipt_to_3_0(cluster, charts, verb, helm):
-    stack = Stack(replace(cluster, helm_version=helm), charts)
-    stack.helmfile("0.9.0", verb).ok()
-    # For Helm this gate is an install, and `atomic` uninstalls it.
-    stack.refused("2.0.0", verb, code="receipt-missing")
-    stack.passes("1.1.0", verb)
-    stack.refused("3.0.0", verb, code="major-skipped")
-    stack.refused("3.0.0", "-l", "name=web", verb, code="major-skipped")
+def test_stack_goes_from_no_receipt_to_3_0_in_stages(cluster, charts):
+    stack = Stack(cluster, charts, "apply")
+    stack.helmfile("0.9.0").ok()
+    stack.refused("2.0.0", code="receipt-missing")
+    # Its hook reports before any writer has run, in a line whose gate checks nothing.
+    stack.passes("1.1.0")
+    assert stack.system.state("split-tables") == "complete"
 
-    stack.passes("2.0.0", verb)
+    for stage, lagging in {"base": {"db", "schema", "api", "web"}, "data": {"api", "web"}}.items():
+        stack.helmfile("2.0.0", f"stage={stage}").ok()
+        assert stack.lagging() == lagging
+    stack.show("--expect=2.0.0").failed(f"{stack.apps.namespace}/api", "is at 1.1.0", "2.0.0 is not finished")
+    assert "web is at 1.1.0" in stack.event("UpgradeUnfinished")
+    stack.refused("3.0.0", "name=web", code="major-skipped")
+    stack.passes("2.0.0", "stage=apps")
+
     stack.system.await_state("rehash-sessions", "complete")
     stack.system.await_state("backfill-owners", "running")
-    assert stack.system.state("split-tables") == "complete"
-    for _ in range(2):
-        stack.refused("3.0.0", verb, code="migration-incomplete")
-
-    # The task has lived through two rollbacks of the gate, and now reports with no gate release at all.
-    stack.system.helm("uninstall", "gate").ok()
+    stack.refused("3.0.0", code="migration-incomplete")
+    # The task has lived through a rollback of the gate, and now reports with no gate release at all.
+    stack.helmfile("2.0.0", "name=cache", verb="destroy").ok()
+    assert not {"gate", "cache", "receipt"} & stack.releases().keys()
     stack.apps.release_held_task()
     stack.system.await_state("backfill-owners", "complete")
-    stack.passes("3.0.0", verb)
 
-    before = stack.revisions()
-    assert "has changed" not in stack.helmfile("3.0.0", "apply").ok().text
-    assert stack.revisions() == before
-    assert not [name for name in cluster.kubectl("get", "clusterroles", "-o=name").split() if stack.prefix in name]
+    stack.env |= {"ACME_SCHEMA_CHANGE": "exit 7", "ACME_SEARCH": "true"}
+    failure = stack.helmfile("3.0.0").failed("add-tenants is failed (exit status 7")
+    assert "timed out" not in failure.text
+    assert stack.names_at("3.0.0") == {"settings", "cache", "queue", "db", "schema"}
+    assert stack.system.receipt()["version"] == "2.0.0"
+    alone = [stack.folder / "charts/service-3.0.0.tgz", f"--set=receiptNamespace={stack.system.namespace}"]
+    stack.apps.helm("install", "search", *alone).failed("add-tenants is failed (exit status 7")
 
-
-@pytest.mark.parametrize(("verb", "helm"), [("sync", tools.HELM_3), ("apply", tools.HELM_4)])
-def test_fresh_install_where_no_namespace_exists_yet(cluster, charts, verb, helm):
-    stack = Stack(replace(cluster, helm_version=helm), charts)
-    stack.passes("2.0.0", verb)
-    stack.apps.release_held_task()
-    for migration in MIGRATIONS:
-        stack.system.await_state(migration, "complete")
-    receipt = stack.system.receipt()
-    assert json.loads(receipt["migration.split-tables"])["updatedAt"] <= json.loads(receipt["history"])[-1]["at"]
+    del stack.env["ACME_SCHEMA_CHANGE"]
+    stack.passes("3.0.0")
+    stack.assert_nothing_leaked()
 
 
-def test_without_atomic_a_second_apply_walks_past_a_refusal(cluster, charts):
-    """The reason for `gate-skipped-on-retry`, and the proof that the stand-in can show it."""
-    stack = Stack(cluster, charts)
-    gate = stack.folder / "gate.yaml.gotmpl"
-    gate.write_text(gate.read_text().replace("atomic: true", "atomic: false"))
-    cluster.in_new_namespace(stack.system.namespace).put_receipt(version="1.1.0")
-    stack.refused("3.0.0", "apply", code="major-skipped")
-    stack.passes("3.0.0", "apply")
+def test_members_come_and_go_for_a_customer_with_rights_in_three_namespaces(cluster, charts, tmp_path):
+    stack = Stack(replace(cluster, helm_version=tools.HELM_4), charts, "sync")
+    for kube in stack.namespaces:
+        cluster.in_new_namespace(kube.namespace)
+    stack.customer = stack.system.with_rules(tmp_path, EVERYTHING)
+    for kube in (stack.data, stack.apps):
+        kube.grant("limited", EVERYTHING, home=stack.system.namespace)
+    stack.env |= {"ACME_CLUSTER_WIDE": "false"}
+    stack.passes("3.0.0")
+
+    # With the attempt left open, 3.x would now be a downgrade.
+    stack.helmfile("4.0.0", "name=wbe").ok()
+    stack.show("--expect=3.0.0").ok()
+
+    # One is renamed, one is removed, and one is added by being turned on.
+    stack.edit("name: cache,", "name: memo,", "bundle.yaml", "services.yaml.gotmpl")
+    stack.edit(".*name: settings,.*", "", "bundle.yaml", "services.yaml.gotmpl")
+    stack.data.helm("uninstall", "cache", "settings").ok()
+    stack.env |= {"ACME_SEARCH": "true"}
+    stack.passes("4.0.0")
+
+    stack.data.helm("rollback", "queue").ok()
+    stack.env |= {"ACME_SEARCH": "false"}
+    refusal = stack.refused("5.0.0", code="release-mismatch")
+    refusal.failed("queue is at 3.0.0", "Apply 4.0.0 again, at least for queue")
+    stack.passes("4.0.0", "name=queue", "name=search")
+    stack.passes("5.0.0")
+    stack.assert_nothing_leaked()
 
 
-def test_customer_with_no_cluster_wide_rights_supplies_an_account(cluster, charts, tmp_path, write):
+def test_generated_order_records_only_what_runs(cluster, charts):
+    """tests/offline/test_stack_orders.py has thousands more. This one shows that helmfile acts as that model does."""
+    stack, chance = Stack(cluster, charts, "apply"), random.Random(SEED)
+    # With no `atomic`, a refused revision stays as the baseline of the next diff.
+    stack.edit("atomic: true", "atomic: false", "gate.yaml.gotmpl")
+    stack.passes("4.0.0")
+
+    # The second `apply` sees no change in the failed member, skips it, and exits 0.
+    with stack.failing("db"):
+        stack.helmfile("5.0.0").failed("db")
+    stack.helmfile("5.0.0").ok()
+    assert stack.lagging() == {"db"}
+    for _ in range(2):
+        stack.refused("6.0.0", code="major-skipped")
+
+    for _ in range(5):
+        recorded = stack.system.receipt()["version"]
+        ahead = chance.choice([1, 1, 1, 2])
+        version, verb = f"{int(recorded[0]) + ahead}.0.0", chance.choice(["apply", "sync"])
+        selectors = chance.choice([[], ["stage=data"], ["stage!=data"], ["name!=queue"], ["name=queue"]])
+        if ahead == 2:
+            stack.refused(version, *selectors, verb=verb, code="major-skipped")
+            continue
+        with stack.failing(*chance.choice([[], [], ["queue"]])):
+            result = stack.helmfile(version, *selectors, verb=verb)
+        assert "REFUSED" not in result.text
+        if result.status == 0 and stack.names_at(version) == stack.members:
+            stack.assert_recorded(version)
+        else:
+            assert stack.system.receipt()["version"] == recorded
+
+
+def test_writer_that_cannot_read_its_bundle_leaves_a_trace(cluster, charts, write):
+    chart = charts.ready_made("stack-receipt")
+    cluster.helm("install", "db", charts.make("1.1.0", name="db", include=" ", values={"password": PASSWORD})).ok()
+    sound = {"stack": "acme", "version": "1.1.0", "releases": [{"name": "db", "verify": "helm"}]}
+
+    def apply(bundle, *flags):
+        path = write("bundle.yaml", bundle)
+        return cluster.helm("upgrade", "--install", "receipt", chart, f"--set-file=bundle={path}", *flags)
+
+    apply(sound | {"polcy": {}}).ok()
+    cluster.program("stack-receipt", "show", "--expect=1.1.0").failed("Writer failed", "polcy")
+    (event,) = cluster.get("events", "--field-selector=reason=ReceiptNotWritten")
+    assert "polcy" in event["message"]
+    apply(sound | {"polcy": {}}, "--set=upgradeGate.strictWriter=true").failed("polcy")
+    assert "secrets" not in json.dumps(cluster.get("roles"))
+
+    log = apply(sound).ok().text
+    assert "Recorded acme 1.1.0" in log
+    assert PASSWORD not in log
+    cluster.program("stack-receipt", "show", "--expect=1.1.0").ok()
+
+
+def test_bundle_with_no_releases_works_under_an_account_of_the_customer(cluster, charts, tmp_path, write):
     data = cluster.in_new_namespace()
     data.create(claim(), workload())
     cluster.kubectl("create", "serviceaccount", "gate")

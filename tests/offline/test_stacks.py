@@ -10,6 +10,7 @@ from receipt import codec, transitions
 from receipt.marker import Marker
 from receipt.model import Receipt, Waiver
 from tests.harness import released
+from tests.harness.charts import render
 from tests.model.stack import APPS, DATA, Live, Stack, release
 from tests.world import NOW, STAMP, V, ask, bundle, codes
 
@@ -86,6 +87,23 @@ def test_gate_records_a_stack_whose_blocking_migration_ended_after_the_writer():
     stack.end_task("complete")
     assert stack.gate(release("3.0.0"))
     assert stack.receipt.version == V("2.0.0")
+
+
+def test_another_set_of_charts_has_another_digest():
+    one, other = (bundle("2.0.0", releases=[{"name": "db", "version": version}]) for version in ("1.0.0", "1.0.1"))
+    assert one.digest != other.digest
+
+
+def test_stack_wait_takes_ids_and_a_receipt_in_another_namespace(charts, write):
+    values = {"bundle": "stack: acme", "version": "2.0.0", "ids": ["a", "b"], "receiptNamespace": "system"}
+    manifests = render(charts.ready_made("stack-wait"), "--values", write("values.yaml", values | {"waitSeconds": 900}))
+    (job,) = (manifest["spec"] for manifest in manifests if manifest["kind"] == "Job")
+    command = job["template"]["spec"]["containers"][0]["command"]
+    assert command[:5] == ["stack-receipt", "migration", "wait", "a", "b"]
+    assert {"--instance=acme", "--namespace=system", "--timeout=900"} <= set(command)
+    assert job["activeDeadlineSeconds"] > 900
+    (role,) = (one for one in manifests if one["kind"] == "Role" and one["metadata"]["namespace"] == "system")
+    assert [(rule["verbs"], rule["resourceNames"]) for rule in role["rules"]] == [(["get"], ["acme-upgrade-receipt"])]
 
 
 def with_add_on(version, is_on):

@@ -1,15 +1,20 @@
-{{- $labels := dict "app.kubernetes.io/part-of" "acme" "app.kubernetes.io/name" .Release.Name | toJson }}
+{{- if .Values.workload }}
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: {{ .Release.Name }}
-  labels: {{ $labels }}
-  annotations: {example.com/version: {{ .Values.version | quote }}}
+  labels:
+    app.kubernetes.io/part-of: acme
+    {{- if .Values.chartLabel }}
+    helm.sh/chart: {{ .Chart.Name }}-{{ .Chart.Version | replace "+" "_" }}
+    {{- end }}
 spec:
-  selector: {matchLabels: {{ $labels }}}
+  # The example needs no running service.
+  replicas: 0
+  selector: {matchLabels: {app.kubernetes.io/name: {{ .Release.Name }}}}
   template:
-    metadata: {labels: {{ $labels }}}
+    metadata: {labels: {app.kubernetes.io/name: {{ .Release.Name }}}}
     spec:
-      terminationGracePeriodSeconds: 1
       containers:
         - {name: main, image: {{ .Values.image | quote }}, command: [sleep, infinity]}
+{{- end }}

@@ -1,5 +1,5 @@
 {{- /* Application code that reports with one request and no library of ours. */}}
-{{- if and (eq .Release.Name "web") (eq (semver .Values.version).Major 2) }}
+{{- if and (eq .Release.Name "web") (eq (semver .Chart.Version).Major 2) }}
 apiVersion: batch/v1
 kind: Job
 metadata:

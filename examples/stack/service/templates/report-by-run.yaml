@@ -1,5 +1,5 @@
 {{- /* A background backfill under `stack-receipt migration run`. */}}
-{{- if and (eq .Release.Name "api") (eq (semver .Values.version).Major 2) }}
+{{- if and (eq .Release.Name "api") (eq (semver .Chart.Version).Major 2) }}
 apiVersion: batch/v1
 kind: Job
 metadata:
