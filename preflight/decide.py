@@ -14,7 +14,7 @@ from receipt.model import Waiver
 Verdict = Literal["allowed", "refused", "undecided"]
 
 _ORIGIN: tuple[Rule, ...] = (origin_rules.receipt_stale, origin_rules.adoption_mismatch, origin_rules.receipt_missing)
-_UPWARD: tuple[Rule, ...] = (rules.lines_in_order, rules.stops, rules.migrations)
+_UPWARD: tuple[Rule, ...] = (rules.barriers, rules.lines_in_order, rules.stops, rules.migrations)
 _DOWNWARD: tuple[Rule, ...] = (rules.downgrade, rules.irreversible)
 _LIVE: tuple[Rule, ...] = (live_rules.components, live_rules.requirements, live_rules.health, live_rules.windows)
 _UPGRADE = (
@@ -78,7 +78,7 @@ def foresee(question: Question, facts: Facts) -> Decision:
     """For supposed facts, with what a real cluster adds: a release from before receipts has none."""
     decision, bundle = decide(question, facts), question.bundle
     installed, since = decision.move.origin.installed, bundle.policy.receipts_since
-    if not (installed and since and installed < since) or bundle.legacy_marker:
+    if not (installed and since and bundle.policy.rank(installed) < since) or bundle.legacy_marker:
         return decision
     missing = origin_rules.receipt_missing(Move(question, suppose(UNRECORDED, bundle)))
     return replace(decision, findings=(*missing, *decision.findings))

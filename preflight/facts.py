@@ -62,5 +62,5 @@ def suppose(origin: Version | str, bundle: Bundle) -> Facts:
     if isinstance(origin, str):
         return Facts(footprint="an existing installation" if origin == UNRECORDED else None, supposed=True)
     done = Task(state="complete")
-    migrations = {m.id: done for m in bundle.migrations if m.enabled and m.introduced_in <= origin}
+    migrations = {m.id: done for m in bundle.migrations if m.enabled and m.introduced_in <= bundle.policy.rank(origin)}
     return Facts(Receipt(version=origin, migrations=migrations), supposed=True)

@@ -5,7 +5,7 @@ from typing import Any
 from preflight.expressions import compiled
 from receipt.bundle import Health
 from receipt.cluster import Cluster, Resource
-from receipt.errors import Unreadable
+from receipt.errors import NotServed, Unreadable
 from receipt.text import one_line
 
 # The counts in a workload's status that all reach the wanted number once it is rolled out.
@@ -19,31 +19,63 @@ _NAMES_SHOWN = 3
 
 def failure(cluster: Cluster, check: Health) -> str | None:
     """Why the check fails, or None if it passes. Raises Unreadable if it cannot be evaluated."""
-    counts = _ROLLOUT.get(check.resource) if check.api_version == "apps/v1" else None
+    try:
+        outcomes = _outcomes(cluster, check)
+    except NotServed:
+        if check.absent:
+            return None
+        raise
+    if check.absent and True in outcomes:
+        return f"found {_named(check, outcomes[True])}, of which there must be none"
+    if not check.absent and not outcomes:
+        return (
+            f"found no {_named(check, [f'with {check.selector}' if check.selector else f'named {check.object_name}'])}"
+        )
+    if not check.absent and False in outcomes:
+        return f"found {_bad_state(check)} for {_named(check, outcomes[False])}"
+    if None in outcomes:
+        raise Unreadable(
+            f"The expression of {check.name} is neither true nor false for {_named(check, outcomes[None])}.",
+            f"A field that it names may be missing. Compare the object with it: {one_line(check.expression or '')}",
+        )
+    return None
+
+
+def _outcomes(cluster: Cluster, check: Health) -> dict[bool | None, list[str]]:
+    """The names of the objects, by whether the check's condition holds for them."""
     outcomes: dict[bool | None, list[str]] = {}
     resource = Resource(check.api_version, check.resource, check.namespace)
     for found in cluster.objects(resource, selector=check.selector, name=check.object_name):
         if cluster.time_left <= 0:
             raise Unreadable(f"The deadline came before all {check.resource} were evaluated.", "Raise the timeout.")
-        holds = compiled(check)(found) if check.expression else _rolled_out(found, counts) if counts else _ready(found)
-        outcomes.setdefault(holds, []).append(found["metadata"]["name"])
+        outcomes.setdefault(_holds(check, found), []).append(found["metadata"]["name"])
+    return outcomes
 
-    def named(names: list[str]) -> str:
-        more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-        where = f" in the namespace {check.namespace}" if check.namespace else ""
-        return f"{check.resource} {', '.join(names[:_NAMES_SHOWN])}{more}{where}"
 
-    if not outcomes:
-        return f"found no {named([f'with {check.selector}' if check.selector else f'named {check.object_name}'])}"
-    if False in outcomes:
-        state = "the expression false" if check.expression else "a rollout unfinished" if counts else "Ready not true"
-        return f"found {state} for {named(outcomes[False])}"
-    if None in outcomes:
-        raise Unreadable(
-            f"The expression of {check.name} is neither true nor false for {named(outcomes[None])}.",
-            f"A field that it names may be missing. Compare the object with it: {one_line(check.expression or '')}",
-        )
-    return None
+def _holds(check: Health, found: dict[str, Any]) -> bool | None:
+    if check.expression:
+        return compiled(check)(found)
+    if check.absent:
+        return True
+    if _is_workload(check):
+        return _rolled_out(found, _ROLLOUT[check.resource])
+    return _ready(found)
+
+
+def _bad_state(check: Health) -> str:
+    if check.expression:
+        return "the expression false"
+    return "a rollout unfinished" if _is_workload(check) else "Ready not true"
+
+
+def _is_workload(check: Health) -> bool:
+    return check.api_version == "apps/v1" and check.resource in _ROLLOUT
+
+
+def _named(check: Health, names: list[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    where = f" in the namespace {check.namespace}" if check.namespace else ""
+    return f"{check.resource} {', '.join(names[:_NAMES_SHOWN])}{more}{where}"
 
 
 def _rolled_out(found: dict[str, Any], counts: tuple[str, ...]) -> bool:

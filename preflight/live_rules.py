@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from preflight.facts import Running
 from preflight.move import Finding, Move, undecided
+from preflight.rules import barrier_finding
 from receipt.bundle import Component, strictest
-from receipt.checkpoints import goes_too_far_back, route, skipped_checkpoints
+from receipt.checkpoints import crossed_barriers, goes_too_far_back, route, skipped_checkpoints, skipped_stops
 from receipt.errors import Unreadable
 from receipt.text import format_time, one_line
 from receipt.version import Version
@@ -43,7 +44,12 @@ def _component_move(move: Move, component: Component, versions: tuple[Version, .
         return
     lowest, highest = others[0], others[-1]
     brings = f"{'its tag is set to' if component.pinned else 'this release brings'} {target}"
+    if barriers := crossed_barriers(policy, lowest, target):
+        yield barrier_finding(move, barriers[0], name, name)._replace(
+            summary=f"takes {name} from {lowest} to {target}, which needs manual work"
+        )
     if skipped := skipped_checkpoints(policy, lowest, target):
+        stops = {stop for stop, _ in skipped_stops(policy, lowest, target)}
         hops = list(route(policy, lowest, skipped))
         step = f"bring {name} to {hops[0].name} first"
         yield Finding(
@@ -56,6 +62,7 @@ def _component_move(move: Move, component: Component, versions: tuple[Version, .
             name,
             f"takes {name} from {lowest} to {target}",
             step,
+            url=next((stop.url for stop in policy.stops if stop.name in stops and stop.url), None),
         )
     release = move.receipt.release
     downgrade = strictest(policy.downgrade, release.component_downgrade.get(name) if release else None)
@@ -84,7 +91,7 @@ def _drift(move: Move, component: Component, live: Running) -> Iterator[Finding]
     gaps = [(version, min(max(version, said[0]), said[-1])) for version in live.versions]
     if not (gaps := [(version, nearest) for version, nearest in gaps if not version.overlaps(nearest)]):
         return
-    width = {"major": 1, "minor": 2, "any": 0}[component.policy.step]
+    width = {"major": 1, "minor": 2, "any": 0, "none": 1}[component.policy.step]
     whole = [(version, nearest) for version, nearest in gaps if version.line[:width] != nearest.line[:width]]
     version, nearest = (whole or gaps)[0]
     mend = f"Apply {move.receipt.version} again, whole, and let every pod of {component.workload} restart."
@@ -130,8 +137,10 @@ def health(move: Move) -> Iterator[Finding]:
             yield undecided("health-failed", f"the health check {name} could not be evaluated", failure, name)
         elif failure:
             group = check.api_version.rpartition("/")[0]
-            objects = [f"{check.resource}.{group}".rstrip("."), check.object_name or f"--selector={check.selector}"]
-            look = move.place.kubectl_in(check.namespace, "describe", *objects)
+            which = check.object_name or (check.selector and f"--selector={check.selector}")
+            words = filter(None, ["describe", f"{check.resource}.{group}".rstrip("."), which])
+            everywhere = ["--all-namespaces"] if check.absent and not (check.namespace or check.object_name) else []
+            look = move.place.kubectl_in(check.namespace, *words, *everywhere)
             remedy = f"Mend it, then try again. A patch release is not held up. To look:{look}"
             summary = f"fails the health check {name}"
             yield Finding("health-failed", "refusal", f"{name} {failure}.", remedy, name, summary, f"mend {name}")

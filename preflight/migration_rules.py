@@ -1,5 +1,6 @@
 """The rule on migrations that a move would skip or cut short, and the advice on a task that is not done."""
 
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Literal, NamedTuple
@@ -61,6 +62,7 @@ def _skipped(migration: Migration) -> Finding:
         migration.id,
         f"skips the migration {migration.id}",
         checkpoints=(point,),
+        url=migration.url,
     )
 
 
@@ -76,6 +78,7 @@ def _incomplete(move: Move, migration: Migration) -> Finding:
         f"needs the migration {name}",
         f"wait for {name}" if alive else f"get {name} to finish",
         clears_with_time=alive,
+        url=migration.url,
     )
 
 
@@ -112,6 +115,8 @@ def _job(move: Move, name: str) -> tuple[str, str]:
 
 def _log_command(move: Move, name: str) -> str:
     namespace, job = _job(move, name)
+    if not re.fullmatch(r"[-.a-z0-9]+", job):  # Anything else would be read as a selector's syntax.
+        return ""
     flags = ["--all-containers", "--ignore-errors", "--tail=50"]
     return move.place.kubectl_in(namespace, "logs", f"--selector=job-name={job}", *flags)
 

@@ -10,7 +10,7 @@ from preflight.facts import Facts
 from preflight.origin import Origin, resolve
 from preflight.remedies import Place
 from receipt import ledger, passage, transitions
-from receipt.bundle import Bundle, Downgrade, strictest
+from receipt.bundle import Bundle, Downgrade, Policy
 from receipt.checkpoints import Checkpoint
 from receipt.errors import Unreadable
 from receipt.history import Stamp
@@ -41,6 +41,8 @@ class Finding(NamedTuple):
     clears_with_time: bool = False
     # It puts the start or the goal of the move in doubt, so a route between them would mislead.
     voids_route: bool = False
+    # The vendor's page about it.
+    url: str | None = None
 
 
 def undecided(code: str, what: str, error: Unreadable, subject: str | None = None) -> Finding:
@@ -103,6 +105,9 @@ class Move:
             self.marker = facts.applied
             self.receipt = ledger.declare_irreversible(self.receipt, self.marker.irreversible, self.marker.version)
 
+        self.policy: Policy = passage.policy_here(
+            self.receipt, self.bundle, self.marker.downgrade if self.marker else None
+        )
         self.origin: Origin = self._origin()
         if unseen := self.origin.unseen:
             # An older release that was applied unseen has undone migrations like any other.
@@ -112,15 +117,14 @@ class Move:
         # Re-applying what is installed, or abandoning an attempt.
         self.stays: bool = self._stays()
         # Where checkpoints are judged from. None if there is nothing to judge.
-        self.floor: Version | None = self.origin.lowest
+        self.floor: Version | None = self.origin.lowest and self.policy.rank(self.origin.lowest)
         if self.origin.unrecorded and (since := self.bundle.policy.receipts_since):
             self.floor = since.just_below
 
     @property
     def downgrade(self) -> Downgrade:
         """The strictest policy of the target and of the releases that may be running."""
-        marked = self.marker.downgrade if self.marker else None
-        return strictest(passage.downgrade_policy(self.receipt, self.bundle), marked)
+        return self.policy.downgrade
 
     @property
     def returns_to_marker(self) -> bool:

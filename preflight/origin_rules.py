@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from preflight.move import Finding, Move, undecided
 from receipt import completion
-from receipt.bundle import Policy
 from receipt.checkpoints import Hop, goes_too_far_back, line_of
 from receipt.errors import Damaged, Unreadable
 from receipt.text import ago, one_line
@@ -131,7 +130,7 @@ def _stale(move: Move, recorded: Version, unseen: Version, remedy: str) -> Findi
 
 
 def _jumped_up(move: Move, recorded: Version, unseen: Version) -> Finding:
-    too_far = goes_too_far_back(Policy(downgrade=move.downgrade), unseen, recorded)
+    too_far = goes_too_far_back(move.policy, unseen, recorded)
     way_back = ["receipt-stale", "downgrade"] if too_far else ["receipt-stale"]
     remedy = (
         f"If the receipt is old, as after a restored backup, and the cluster reached {unseen} by allowed steps, "

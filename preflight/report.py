@@ -116,9 +116,10 @@ def _closing(decision: Decision) -> str:
 
 
 def _message(finding: Finding) -> str:
+    message = f"{finding.message} See {finding.url}" if finding.url else finding.message
     if finding.severity == "waived":
-        return f"Waived ({finding.waiver}): {finding.message}"
-    return finding.message if finding.severity == "refusal" else f"{finding.severity.title()}: {finding.message}"
+        return f"Waived ({finding.waiver}): {message}"
+    return message if finding.severity == "refusal" else f"{finding.severity.title()}: {message}"
 
 
 def as_json(decision: Decision) -> dict[str, Any]:
@@ -132,7 +133,7 @@ def as_json(decision: Decision) -> dict[str, Any]:
         "origin": move.origin.source,
         "findings": [
             {"code": f.code, "severity": f.severity, "subject": f.subject, "message": f.message, "remedy": f.remedy}
-            | ({"waiver": f.waiver} if f.waiver else {})
+            | {key: value for key, value in (("waiver", f.waiver), ("url", f.url)) if value}
             for f in decision.findings
         ],
         "route": [

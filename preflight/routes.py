@@ -12,7 +12,7 @@ def way_up(move: Move, refusals: list[Finding]) -> Iterator[Hop]:
     floor, highest = move.floor, move.origin.highest
     if not (floor and skipped):
         return
-    if highest and highest != floor:
+    if highest and move.policy.rank(highest) != floor:
         if any(point.below <= highest.core for point in skipped):
             # The gate would refuse a hop to that range, as going back. The move that passed it must end first.
             yield from _after_the_open_move(move, skipped)

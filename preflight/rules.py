@@ -7,10 +7,18 @@ from preflight.move import Finding, Move
 from preflight.origin_rules import receipt_missing, receipt_warnings, unreadable
 from preflight.remedies import FOLLOW_ROUTE
 from receipt import passage
-from receipt.bundle import Policy
-from receipt.checkpoints import goes_too_far_back, skipped_lines, skipped_stops
+from receipt.bundle import Barrier
+from receipt.checkpoints import (
+    crossed_barriers,
+    goes_too_far_back,
+    name_lines,
+    passed_lines,
+    skipped_lines,
+    skipped_stops,
+)
 
 __all__ = [
+    "barriers",
     "blocked",
     "downgrade",
     "irreversible",
@@ -24,29 +32,58 @@ __all__ = [
 ]
 
 
+def barriers(move: Move) -> Iterator[Finding]:
+    if move.stays or not move.floor:
+        return
+    for barrier in crossed_barriers(move.policy, move.floor, move.target):
+        yield barrier_finding(move, barrier, barrier.name, move.bundle.stack)
+
+
+def barrier_finding(move: Move, barrier: Barrier, subject: str, software: str) -> Finding:
+    because = f": it {barrier.reason.rstrip('.')}" if barrier.reason else ""
+    work = "Do the manual work that the vendor describes" + (f" at {barrier.url}" if barrier.url else "")
+    return Finding(
+        "barrier-crossed",
+        "refusal",
+        f"{software} cannot be upgraded in place to {barrier.name} or later{because}.",
+        f"{work}\nOnce it is done, waive this:{move.place.waive('barrier-crossed', move.target, subject)}",
+        subject,
+        f"needs manual work to take {software} to {barrier.name}",
+        "follow the vendor's steps",
+        voids_route=True,
+        url=barrier.url,
+    )
+
+
 def lines_in_order(move: Move) -> Iterator[Finding]:
     if move.stays or not move.floor:
         return
-    step = move.bundle.policy.step
-    if skipped := tuple(skipped_lines(move.bundle.policy, move.floor, move.target)):
-        first, last = (point.reason.partition(" ")[2] for point in (skipped[0], skipped[-1]))
-        summary = f"skips {step} {first}" if first == last else f"skips {step}s {first} to {last}"
-        message = f"Each {step} must be installed in order."
-        yield Finding(f"{step}-skipped", "refusal", message, FOLLOW_ROUTE, summary=summary, checkpoints=skipped)
+    policy = move.policy
+    skipped = tuple(skipped_lines(policy, move.floor, move.target))
+    if not skipped:
+        return
+    passed = passed_lines(policy, move.floor, move.target)
+    summary = f"skips {name_lines(policy, passed[0], passed[-1])}"
+    message = f"Each {policy.step} must be installed in order."
+    if policy.max_steps > 1:
+        message = f"One upgrade may advance at most {policy.max_steps} {policy.step}s."
+    yield Finding(f"{policy.step}-skipped", "refusal", message, FOLLOW_ROUTE, summary=summary, checkpoints=skipped)
 
 
 def stops(move: Move) -> Iterator[Finding]:
-    if move.floor and not move.stays:
-        for name, point in skipped_stops(move.bundle.policy, move.floor, move.target):
-            summary = f"skips the required stop {name}"
-            message = f"{point.reason}."
-            yield Finding("stop-skipped", "refusal", message, FOLLOW_ROUTE, name, summary, checkpoints=(point,))
+    if move.stays or not move.floor:
+        return
+    for name, point in skipped_stops(move.policy, move.floor, move.target):
+        url = next(stop.url for stop in move.policy.stops if stop.name == name)
+        message, summary = f"{point.reason}.", f"skips the required stop {name}"
+        yield Finding("stop-skipped", "refusal", message, FOLLOW_ROUTE, name, summary, checkpoints=(point,), url=url)
 
 
 def irreversible(move: Move) -> Iterator[Finding]:
     if move.origin.source == "fresh":
         return
     for name, version in passage.reversed_migrations(move.receipt, move.bundle, move.origin.highest, move.target):
+        url = next((migration.url for migration in move.bundle.migrations if migration.id == name), None)
         yield Finding(
             "migration-irreversible",
             "refusal",
@@ -56,6 +93,7 @@ def irreversible(move: Move) -> Iterator[Finding]:
             name,
             f"goes back across the irreversible migration {name}",
             f"choose {version} or later",
+            url=url,
         )
 
 
@@ -67,7 +105,7 @@ def downgrade(move: Move) -> Iterator[Finding]:
     attempt = move.receipt.attempt
     if move.question.rollback and move.origin.unrecorded and attempt and attempt.highest == highest:
         return
-    if move.target < highest and goes_too_far_back(Policy(downgrade=move.downgrade), highest, move.target):
+    if move.target < highest and goes_too_far_back(move.policy, highest, move.target):
         limit = {"within-major": "within a major", "within-minor": "within a minor"}.get(move.downgrade)
         yield Finding(
             "downgrade",
@@ -87,7 +125,8 @@ def blocked(move: Move) -> Iterator[Finding]:
     if entry := next((entry for entry in move.bundle.policy.blocked if entry.version == move.target), None):
         message = f"{move.target} is blocked" + (f": it {entry.reason.rstrip('.')}." if entry.reason else ".")
         remedy, step = f"Install a later release than {move.target}.", "choose a later release"
-        yield Finding("version-blocked", "refusal", message, remedy, summary="installs a blocked release", step=step)
+        summary = "installs a blocked release"
+        yield Finding("version-blocked", "refusal", message, remedy, summary=summary, step=step, url=entry.url)
 
 
 def refused_revision(move: Move) -> Iterator[Finding]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, get_args
+from typing import Literal, NamedTuple, get_args
 
 from receipt.labels import CHART_LABEL
 from receipt.version import Version
@@ -19,28 +19,66 @@ def strictest(*policies: str | None) -> Downgrade:
 
 @dataclass(frozen=True)
 class Stop:
-    """A minor line, from `version` on, that every cluster must run."""
+    """Releases from `version` on, of which every cluster must run one."""
 
     name: str
     version: Version
     reason: str = ""
+    # The first version past it, if that is not the next minor.
+    end: Version | None = None
+    when: str | None = None
+    url: str | None = None
+
+    @property
+    def below(self) -> Version:
+        return self.end or self.version.next_minor
+
+
+@dataclass(frozen=True)
+class Barrier:
+    """No move goes from below `version` to it or above, until an operator has done some manual work."""
+
+    name: str
+    version: Version
+    reason: str = ""
+    url: str | None = None
 
 
 @dataclass(frozen=True)
 class Blocked:
     version: Version
     reason: str = ""
+    url: str | None = None
+
+
+class Line(NamedTuple):
+    """A major or a minor."""
+
+    start: Version
+    end: Version
+    name: str
 
 
 @dataclass(frozen=True)
 class Policy:
     """How a version line may be travelled."""
 
-    step: Literal["major", "minor", "any"] = "major"
+    step: Literal["major", "minor", "any", "none"] = "major"
     downgrade: Downgrade = "within-major"
     stops: tuple[Stop, ...] = ()
     blocked: tuple[Blocked, ...] = ()
     receipts_since: Version | None = None
+    max_steps: int = 1
+    # The lines that exist, lowest first. Empty if every number is taken to be one.
+    lines: tuple[Line, ...] = ()
+    ignores_suffixes: bool = False
+    barriers: tuple[Barrier, ...] = ()
+    # The page that says how to cross a major under `step: none`.
+    url: str | None = None
+
+    def rank(self, version: Version) -> Version:
+        """Where a version stands under this policy."""
+        return version.core if self.ignores_suffixes else version
 
 
 @dataclass(frozen=True)
@@ -55,6 +93,7 @@ class Migration:
     when: str | None = None
     # The very release that brings it needs it.
     blocking: bool = False
+    url: str | None = None
 
     def runs_in(self, version: Version) -> bool:
         return self.enabled and self.introduced_in <= version.core < self.required_before
@@ -113,6 +152,8 @@ class Component:
     label: str | None = None
     # The customer chose the tag.
     pinned: bool = False
+    # A regular expression whose first group finds its version in the image's name, if the tag does not hold it.
+    image_pattern: str | None = None
 
     @cached_property
     def version(self) -> Version | None:
@@ -145,7 +186,7 @@ class Requirement:
 
 @dataclass(frozen=True)
 class Health:
-    """A check on the objects with a name or, if that is empty, a selector."""
+    """A check on the objects with a name or a selector. With neither, on all of that resource."""
 
     name: str
     api_version: str
@@ -157,6 +198,8 @@ class Health:
     expression: str | None = None
     # Where the expression stands, for an error in it.
     source: str = ""
+    # It passes only when nothing matches.
+    absent: bool = False
 
 
 @dataclass(frozen=True)

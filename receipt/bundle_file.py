@@ -7,7 +7,6 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from receipt.bundle import (
-    Blocked,
     Bundle,
     Component,
     Footprint,
@@ -19,19 +18,18 @@ from receipt.bundle import (
     Migration,
     Policy,
     Requirement,
-    Stop,
     Workload,
 )
 from receipt.document import Document, FieldPath
+from receipt.entry import VAR, Entry, filled
 from receipt.labels import CHART_LABEL
-from receipt.names import check_name, check_namespace
+from receipt.policy_file import check_has_a_line, parse_policy
 from receipt.schema import parse_field, tidied
-from receipt.text import one_line, suggest
+from receipt.text import suggest
 from receipt.version import Version
 
-_VAR = re.compile(r"\$\{([^}]*)\}")
 _BUILT_IN = ("release", "namespace")
-_VERSION_KEYS = {"version", "receiptsSince", "introducedIn", "requiredBefore", "atLeast"}
+_VERSION_KEYS = {"version", "receiptsSince", "introducedIn", "requiredBefore", "atLeast", "through"}
 _KEYS_WITH_VARS = {
     "namespace",
     "selector",
@@ -66,7 +64,7 @@ def parse_bundle(
         if name not in defaults:
             raise document.error(("vars",), f"does not declare {name!r}, which was given. {suggest(name, defaults)}")
     built_in = {"release": release or raw["stack"], "namespace": namespace}
-    defaults = {name: _filled("" if value is None else value, built_in) for name, value in defaults.items()}
+    defaults = {name: filled("" if value is None else value, built_in) for name, value in defaults.items()}
     if any_customer:
         for path, name in _used_vars((), raw):
             if defaults.get(name) in (None, "", False, "false"):
@@ -74,15 +72,15 @@ def parse_bundle(
     else:
         for path, name, mend in undeclared_vars(document):
             raise document.error(path, f"uses the var {name!r}. {mend}")
-    root = _Entry(document, (), raw, {**defaults, **(variables or {}), **built_in})
+    root = Entry(document, (), raw, {**defaults, **(variables or {}), **built_in})
 
-    version = _own_version(root, stack_version)
+    version, policy = _own_version(root, stack_version), parse_policy(root.child("policy"))
     return Bundle(
         stack=raw["stack"],
         version=version,
         digest=raw.get("digest") or _digest(raw | {"version": str(version)}),
-        policy=_policy(root.child("policy")),
-        migrations=tuple(_migration(entry) for entry in root.entries("migrations", unique="id")),
+        policy=policy,
+        migrations=tuple(_migration(entry, policy) for entry in root.entries("migrations", unique="id")),
         footprint=tuple(Footprint(e.namespace(), e.text("selector")) for e in root.entries("footprint") if e.applies)
         if "footprint" in raw
         else None,
@@ -133,15 +131,7 @@ def _used_vars(path: FieldPath, value: Any) -> Iterator[tuple[FieldPath, str]]:
         if isinstance(item, dict | list) and key != "vars":
             yield from _used_vars((*path, key), item)
         elif key == "when" or key in _KEYS_WITH_VARS:
-            yield from (((*path, key), name) for name in ([item] if key == "when" else _VAR.findall(item)))
-
-
-def _filled(value: str | bool, variables: Mapping[str, str | bool]) -> str | bool:
-    def spell(match: re.Match[str]) -> str:
-        found = variables.get(match[1], match[0])
-        return found if isinstance(found, str) else json.dumps(found)
-
-    return _VAR.sub(spell, value) if isinstance(value, str) else value
+            yield from (((*path, key), name) for name in ([item] if key == "when" else VAR.findall(item)))
 
 
 def _digest(raw: dict[str, Any]) -> str:
@@ -156,74 +146,7 @@ def _digest(raw: dict[str, Any]) -> str:
     return "sha256:" + hashlib.sha256(text.encode()).hexdigest()
 
 
-class _Entry:
-    """One mapping of the bundle. It reads its fields as types, and its errors give their place."""
-
-    def __init__(self, document: Document, path: FieldPath, raw: Any, variables: Mapping[str, str | bool]) -> None:
-        self.document, self.path, self.raw, self.variables = document, path, raw, variables
-
-    def error(self, key: str, message: str) -> Exception:
-        return self.document.error((*self.path, key), message)
-
-    def child(self, key: str) -> "_Entry":
-        return _Entry(self.document, (*self.path, key), self.raw.get(key, {}), self.variables)
-
-    def entries(self, key: str, unique: str | None = None) -> Iterator["_Entry"]:
-        seen = set()
-        for index, raw in enumerate(self.raw.get(key, [])):
-            entry = _Entry(self.document, (*self.path, key, index), raw, self.variables)
-            if unique:
-                if raw[unique] in seen:
-                    raise entry.error(unique, f"{raw[unique]!r} is used twice. Give each entry its own.")
-                seen.add(raw[unique])
-            yield entry
-
-    @property
-    def applies(self) -> bool:
-        if "when" not in self.raw:
-            return True
-        value = self.variables[self.raw["when"]]
-        if (word := str(value).lower()) not in ("true", "false"):
-            raise self.error("when", f"the var {self.raw['when']!r} is {value!r}. Set it to true or false.")
-        return word == "true"
-
-    def text(self, key: str) -> str:
-        if not (text := str(_filled(self.raw[key], self.variables)).strip()):
-            raise self.error(key, f"{self.raw[key]!r} comes out empty. Give the var a value.")
-        return text
-
-    def prose(self, key: str) -> str:
-        return one_line(self.raw.get(key, ""))
-
-    def name(self, key: str) -> str:
-        return parse_field(self.document, (*self.path, key), check_name, self.text(key))
-
-    def namespace(self) -> str:
-        given = _filled(self.raw.get("namespace", ""), self.variables) or self.variables["namespace"]
-        return parse_field(self.document, (*self.path, "namespace"), check_namespace, str(given))
-
-    def scope(self) -> str | None:
-        """The namespace, or None for a resource that has none."""
-        if not self.raw.get("clusterScoped"):
-            return self.namespace()
-        if "namespace" in self.raw:
-            raise self.error("namespace", "has no meaning beside clusterScoped. Keep one.")
-        return None
-
-    def has_just(self, required: list[str], *optional: str) -> None:
-        """For a mapping that has several forms, which the schema does not tell apart."""
-        for key in self.raw:
-            if key not in (*required, *optional):
-                raise self.error(key, f"has no meaning beside {required[0]}. Keep one.")
-        for key in required:
-            if key not in self.raw:
-                raise self.error(key, f"is missing. Add it: this form needs {', '.join(required)}.")
-
-    def version(self, key: str) -> Version:
-        return parse_field(self.document, (*self.path, key), Version.parse, self.raw[key])
-
-
-def _own_version(root: _Entry, given: Version | None) -> Version:
+def _own_version(root: Entry, given: Version | None) -> Version:
     if "version" not in root.raw:
         if given is None:
             raise root.error("version", "is missing. Add it, or pass --stack-version.")
@@ -234,20 +157,7 @@ def _own_version(root: _Entry, given: Version | None) -> Version:
     return own
 
 
-def _policy(entry: _Entry) -> Policy:
-    return Policy(
-        step=entry.raw.get("step", "major"),
-        downgrade=entry.raw.get("downgrade", "within-major"),
-        stops=tuple(
-            Stop(stop.raw["version"].removeprefix("v"), stop.version("version"), stop.prose("reason"))
-            for stop in entry.entries("stops", unique="version")
-        ),
-        blocked=tuple(Blocked(bad.version("version"), bad.prose("reason")) for bad in entry.entries("blocked")),
-        receipts_since=entry.version("receiptsSince") if "receiptsSince" in entry.raw else None,
-    )
-
-
-def _legacy_marker(entry: _Entry) -> LegacyMarker | LegacyLabel | LegacyField | None:
+def _legacy_marker(entry: Entry) -> LegacyMarker | LegacyLabel | LegacyField | None:
     raw = entry.raw
     if not raw:
         return None
@@ -261,15 +171,16 @@ def _legacy_marker(entry: _Entry) -> LegacyMarker | LegacyLabel | LegacyField | 
     return LegacyField(raw["apiVersion"], raw["resource"], entry.scope(), entry.name("objectName"), raw["field"])
 
 
-def _migration(entry: _Entry) -> Migration:
+def _migration(entry: Entry, policy: Policy) -> Migration:
     introduced = entry.version("introducedIn")
     required = entry.version("requiredBefore") if "requiredBefore" in entry.raw else introduced.next_major
-    if required.patch or required.is_prerelease or required <= introduced.core:
+    if required.is_prerelease or required <= introduced.core:
         raise entry.error(
             "requiredBefore",
-            f"{required} is not an x.y.0 above introducedIn. "
-            f"Write {introduced.next_minor}, or leave it out for {introduced.next_major}.",
+            f"{required} is not a release above introducedIn. "
+            f"Write one such as {introduced.next_minor}, or leave it out for {introduced.next_major}.",
         )
+    check_has_a_line(entry, "introducedIn", policy, introduced, required)
     return Migration(
         entry.raw["id"],
         introduced,
@@ -279,10 +190,11 @@ def _migration(entry: _Entry) -> Migration:
         enabled=entry.applies,
         when=entry.raw.get("when"),
         blocking=entry.raw.get("blocking", False),
+        url=entry.raw.get("url"),
     )
 
 
-def _members(root: _Entry, stack_version: Version) -> tuple[Member, ...]:
+def _members(root: Entry, stack_version: Version) -> tuple[Member, ...]:
     members: dict[str, Member] = {}
     for entry in root.entries("releases"):
         if entry.applies:
@@ -293,7 +205,7 @@ def _members(root: _Entry, stack_version: Version) -> tuple[Member, ...]:
     return tuple(members.values())
 
 
-def _member(entry: _Entry, stack_version: Version) -> Member:
+def _member(entry: Entry, stack_version: Version) -> Member:
     raw = entry.raw
     verify = raw.get("verify", "label") or None
     if "label" in raw and verify != "label":
@@ -309,34 +221,53 @@ def _member(entry: _Entry, stack_version: Version) -> Member:
     return Member(name, entry.namespace(), chart, version, verify, raw.get("label", usual_label))
 
 
-def _component(entry: _Entry, stack_version: Version, defaults: Mapping[str, str | bool]) -> Component:
-    label = entry.child("versionFrom").raw.get("label")
+def _component(entry: Entry, stack_version: Version, defaults: Mapping[str, str | bool]) -> Component:
+    source = entry.child("versionFrom")
+    label, pattern = source.raw.get("label"), _image_pattern(source)
     if not (label or "version" in entry.raw):
         raise entry.error("version", "is missing. Add the version that this release brings, such as 5.0.2.")
-    default = str(_filled(entry.raw.get("version", str(stack_version)), defaults))
-    if not (Version.from_tag(default) or _VAR.search(entry.raw["version"])):
+    default = str(filled(entry.raw.get("version", str(stack_version)), defaults))
+    if not (Version.from_tag(default) or VAR.search(entry.raw["version"])):
         raise entry.error("version", f"{default!r} does not start with a number. Write one such as 5.0.2.")
     # Charts take an empty tag to mean their own.
-    tag = str(_filled(entry.raw.get("version", ""), entry.variables)).strip() or default
+    tag = str(filled(entry.raw.get("version", ""), entry.variables)).strip() or default
     place = entry.child("workload")
     container = place.text("container") if "container" in place.raw else None
     workload = Workload(place.raw["kind"], place.namespace(), place.name("name"), container)
     pinned = Version.from_tag(tag) != Version.from_tag(default)
-    return Component(entry.raw["name"], tag, _policy(entry), workload, label, pinned)
+    return Component(entry.raw["name"], tag, parse_policy(entry), workload, label, pinned, pattern)
 
 
-def _health(entry: _Entry) -> Health:
+def _image_pattern(source: Entry) -> str | None:
+    if "image" not in source.raw:
+        return None
+    source.has_just(["image"])
+    try:
+        pattern = re.compile(source.raw["image"])
+    except re.error as error:
+        raise source.error("image", f"is not a regular expression: {error}.") from None
+    if not pattern.groups:
+        raise source.error("image", r"has no group. Put the version in brackets, as in 'spilo-(\d+)'.")
+    return str(pattern.pattern)
+
+
+def _health(entry: Entry) -> Health:
     raw = entry.raw
     if "objectName" in raw and "selector" in raw:
         raise entry.error("selector", "and objectName both choose the objects. Keep one.")
     selector = entry.text("selector") if "selector" in raw else ""
+    absent = raw.get("absent", False)
+    object_name = entry.name("objectName") if "objectName" in raw else ""
+    if not (object_name or selector or absent):
+        object_name = entry.name("name")
     return Health(
         raw["name"],
         raw["apiVersion"],
         raw["resource"],
         entry.scope(),
-        "" if selector else entry.name("objectName" if "objectName" in raw else "name"),
+        object_name,
         selector,
         raw.get("expression"),
         entry.document.place((*entry.path, "expression")),
+        absent,
     )

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
-from receipt.bundle import Blocked, Policy
+from receipt.bundle import Barrier, Blocked, Line, Policy
 from receipt.version import Version
 
 # A jump to a date-like version can skip millions of lines. The first of them make the point.
@@ -60,28 +60,67 @@ class Hop(NamedTuple):
 
 def line_of(policy: Policy, version: Version, reason: str) -> Checkpoint:
     """From a version to the end of its line."""
+    for line in policy.lines:
+        if line.start <= version.core < line.end:
+            return Checkpoint(version, line.end, reason)
     return Checkpoint(version, version.next_minor if policy.step == "minor" else version.next_major, reason)
 
 
+def passed_lines(policy: Policy, installed: Version, target: Version) -> list[Line]:
+    """The lines that `step` counts and that lie wholly between the two, lowest first."""
+    installed = policy.rank(installed)
+    if policy.step in ("any", "none") or target <= installed:
+        return []
+    lines = policy.lines or islice(_numbered_lines(policy, installed, target), MAX_LINES)
+    return [line for line in lines if installed < line.start and line.end <= target.core]
+
+
+def _numbered_lines(policy: Policy, installed: Version, target: Version) -> Iterator[Line]:
+    majors = range(installed.major, target.major)
+    if policy.step == "major":
+        return (Line(Version.of(major), Version.of(major + 1), str(major)) for major in majors)
+    # Nothing says how many minors an earlier major has, so only its first counts.
+    first = installed.minor if installed.major == target.major else 0
+    numbers = chain(((major, 0) for major in majors), ((target.major, n) for n in range(first, target.minor)))
+    return (Line(Version.of(x, y), Version.of(x, y + 1), f"{x}.{y}") for x, y in numbers)
+
+
+def name_lines(policy: Policy, first: Line, last: Line) -> str:
+    return f"{policy.step} {first.name}" if first == last else f"{policy.step}s {first.name} to {last.name}"
+
+
 def skipped_lines(policy: Policy, installed: Version, target: Version) -> Iterator[Checkpoint]:
-    """The lines that `step` demands and the move skips, lowest first."""
-    if policy.step == "any" or target <= installed:
-        return
-    starts: Iterable[tuple[int, int]] = ((major, 0) for major in range(installed.major, target.major))
-    if policy.step == "minor":
-        first = installed.minor if installed.major == target.major else 0
-        starts = chain(starts, ((target.major, minor) for minor in range(first, target.minor)))
-    for major, minor in islice(starts, MAX_LINES):
-        if installed < (start := Version.of(major, minor)):
-            yield line_of(policy, start, f"minor {major}.{minor}" if policy.step == "minor" else f"major {major}")
+    """Of any `maxSteps` lines in a row, a cluster must run one. These are the rows that the move skips."""
+    passed = passed_lines(policy, installed, target)
+    for index, first in enumerate(passed):
+        if _has_unknown_minors(policy) and first.start.major < target.major:
+            end = Version.of(first.start.major, policy.max_steps)
+            yield Checkpoint(first.start, end, name_lines(policy, first, first))
+        elif index + policy.max_steps <= len(passed):
+            last = passed[index + policy.max_steps - 1]
+            yield Checkpoint(first.start, last.end, name_lines(policy, first, last))
+
+
+def _has_unknown_minors(policy: Policy) -> bool:
+    return policy.step == "minor" and not policy.lines
 
 
 def skipped_stops(policy: Policy, installed: Version, target: Version) -> Iterator[tuple[str, Checkpoint]]:
     """Each skipped stop's name and range."""
+    installed = policy.rank(installed)
     for stop in policy.stops:
-        if installed < stop.version and stop.version.line < target.line:
+        if installed < stop.version and stop.below <= target.core:
             reason = f"{stop.name} is a required stop" + (f": it {stop.reason.rstrip('.')}" if stop.reason else "")
-            yield stop.name, Checkpoint(stop.version, stop.version.next_minor, reason)
+            yield stop.name, Checkpoint(stop.version, stop.below, reason)
+
+
+def crossed_barriers(policy: Policy, installed: Version, target: Version) -> list[Barrier]:
+    crossed = [barrier for barrier in policy.barriers if installed.core < barrier.version <= target.core]
+    if policy.step == "none" and installed.major < target.major:
+        first = installed.next_major
+        if all(barrier.version != first for barrier in crossed):
+            crossed.append(Barrier(str(first), first, "cannot change its major in place", policy.url))
+    return sorted(crossed, key=lambda barrier: barrier.version)
 
 
 def skipped_checkpoints(policy: Policy, installed: Version, target: Version) -> list[Checkpoint]:
@@ -92,7 +131,7 @@ def skipped_checkpoints(policy: Policy, installed: Version, target: Version) -> 
 
 
 def goes_too_far_back(policy: Policy, installed: Version, target: Version) -> bool:
-    if target >= installed:
+    if policy.rank(target) >= policy.rank(installed):
         return False
     if policy.downgrade == "within-major":
         return target.major != installed.major
@@ -104,24 +143,32 @@ def route(
 ) -> Iterator[Hop]:
     """The fewest hops that meet every checkpoint, each of them an allowed move from the one before."""
     ahead = list(skipped)
-    if policy.step == "minor":
+    if _has_unknown_minors(policy):
         # Leaving a major needs none of its later minors, but reaching a checkpoint inside it does.
         inside = [point for point in skipped if point.below <= point.at_least.next_major]
         for top in {point.at_least.major: point.at_least for point in sorted(inside)}.values():
             ahead += skipped_lines(policy, installed, top)
     ahead = sorted(dict.fromkeys(ahead), key=lambda point: point.below)
     bad = sorted({entry.version for entry in blocked})
-    at = installed
+    at = policy.rank(installed)
     while ahead:
-        below = ahead[0].below
-        if policy.step == "minor" and ahead[0].at_least.major == at.major and below <= at.next_major:
-            # One hop can go no further than the end of the next minor that has yet to be run.
-            unreached = at if at < Version.of(*at.line) else at.next_minor
-            below = min(below, unreached.next_minor)
-        # The first is always met, so that a route cut short at MAX_LINES still ends.
-        below = below if ahead[0].at_least.core < below else ahead[0].below
+        # Each hop meets the checkpoint that ends first, as late as it can, and so meets the most others too.
+        start, below = _latest_reach(policy, at, ahead[0])
         met = [point for point in ahead if point.at_least.core < below]
-        at = max(point.at_least for point in met)
+        at = max(start, *(point.at_least for point in met))
         excepted = tuple(version for version in bad if at <= version and version.core < below)
         yield Hop(at, below, excepted, "; ".join(point.reason for point in met))
         ahead = [point for point in ahead if point.at_least.core >= below]
+
+
+def _latest_reach(policy: Policy, at: Version, point: Checkpoint) -> tuple[Version, Version]:
+    """The part of a checkpoint for a hop from `at` to aim at: one that exists, and that one move can reach."""
+    for line in reversed(policy.lines):
+        if line.start < point.below and point.at_least < line.end:
+            return max(line.start, point.at_least), min(line.end, point.below)
+    if _has_unknown_minors(policy) and point.at_least.major == at.major:
+        first_unreached = at.minor if at < Version.of(*at.line) else at.minor + 1
+        limit = Version.of(at.major, first_unreached + policy.max_steps)
+        if point.at_least.core < limit and point.below <= at.next_major:
+            return point.at_least, min(point.below, limit)
+    return point.at_least, point.below

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 from urllib.parse import quote, urlencode
 
 from receipt.connection import Connection
-from receipt.errors import Conflict, Forbidden, Unreadable
+from receipt.errors import Conflict, Forbidden, NotServed, Unreadable
 
 T = TypeVar("T")
 
@@ -117,7 +117,7 @@ class Cluster:
             accept = _METADATA_ONLY if metadata_only else "application/json"
             reply = self._request("GET", path, resource.rule(["list"], name), accept=accept)
             if reply is None or "items" not in reply:
-                raise Unreadable(
+                raise (NotServed if reply is None else Unreadable)(
                     f"The cluster does not serve {resource.plural} in {resource.api_version}.",
                     "Install its CustomResourceDefinition, or check the spelling with `kubectl api-resources`.",
                 )

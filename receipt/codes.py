@@ -7,6 +7,7 @@ WAIVABLE: dict[str, str | None] = {
     "major-skipped": None,
     "minor-skipped": None,
     "stop-skipped": "stop",
+    "barrier-crossed": "version or component",
     "migration-skipped": "migration",
     "migration-incomplete": "migration",
     "migration-irreversible": "migration",

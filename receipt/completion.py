@@ -142,7 +142,7 @@ def _last_known_lag(receipt: Receipt, release: Installed, key: str) -> str | Non
 def _was_recorded_with(receipt: Receipt, migration: str) -> bool:
     """An operator has then waived or adopted it, and it holds up only the release that requires it."""
     declared, lowest = receipt.declared.get(migration), receipt.lowest
-    has_it = receipt.version and declared and lowest and lowest >= declared.introduced_in
+    has_it = receipt.version and declared and lowest and lowest.core >= declared.introduced_in
     return bool(has_it) and (receipt.release is None or migration in receipt.release.blocking)
 
 

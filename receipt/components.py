@@ -33,6 +33,9 @@ def mark_of_workload(component: Component, workload: dict[str, Any]) -> str:
 
 
 def version_in_mark(component: Component, mark: str) -> Version | None:
+    if component.image_pattern:
+        found = re.search(component.image_pattern, mark)
+        return Version.from_tag(found[1] or "") if found else None
     return label_version(mark) if component.label else image_version(mark)
 
 

@@ -31,6 +31,10 @@ class Forbidden(Unreadable):
     """The account lacks a right."""
 
 
+class NotServed(Unreadable):
+    """The API server says that it has no such kind of object."""
+
+
 class Damaged(Unreadable):
     """A key of the receipt makes no sense, and only an edit helps."""
 

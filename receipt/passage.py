@@ -1,9 +1,10 @@
 """What a move between two versions passes over. The gate words it as findings, and the writer heeds it too."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from receipt.bundle import Bundle, Downgrade, Migration, Policy, strictest
-from receipt.checkpoints import goes_too_far_back, line_of, skipped_lines, skipped_stops
+from receipt.checkpoints import crossed_barriers, goes_too_far_back, line_of, skipped_lines, skipped_stops
 from receipt.ledger import has_migration
 from receipt.model import Receipt
 from receipt.version import Version
@@ -53,17 +54,30 @@ def downgrade_policy(receipt: Receipt, bundle: Bundle) -> Downgrade:
     return strictest(bundle.policy.downgrade, installed, attempted)
 
 
+def policy_here(receipt: Receipt, bundle: Bundle, *others: str | None) -> Policy:
+    """The bundle's policy as it holds on this cluster. `others` are more releases' `downgrade`."""
+    policy = bundle.policy
+    downgrade = strictest(downgrade_policy(receipt, bundle), *others)
+    idle = [stop for stop in policy.stops if stop.when and was_never_on(receipt, stop.when, stop.below)]
+    if downgrade == policy.downgrade and not idle:
+        return policy
+    return replace(policy, downgrade=downgrade, stops=tuple(stop for stop in policy.stops if stop not in idle))
+
+
 def objection(receipt: Receipt, bundle: Bundle, lowest: Version, highest: Version, end: Version) -> str | None:
     """What is wrong with a move that no gate saw, such as "skips major 2". None if it was safe."""
-    for point in skipped_lines(bundle.policy, lowest, end):
+    policy = policy_here(receipt, bundle)
+    for barrier in crossed_barriers(policy, lowest, end):
+        return f"crosses the barrier at {barrier.name}"
+    for point in skipped_lines(policy, lowest, end):
         return f"skips {point.reason}"
-    for name, _ in skipped_stops(bundle.policy, lowest, end):
+    for name, _ in skipped_stops(policy, lowest, end):
         return f"skips the required stop {name}"
     for migration in unfinished_migrations(receipt, bundle, lowest, end):
         return f"needs the migration {migration.id}, which is not complete"
     for name, _ in reversed_migrations(receipt, bundle, highest, end):
         return f"goes back across the irreversible migration {name}"
-    if goes_too_far_back(Policy(downgrade=downgrade_policy(receipt, bundle)), highest, end):
+    if goes_too_far_back(policy, highest, end):
         return "goes back too far"
     return None
 

@@ -18,6 +18,11 @@ def lint_bundle(release: Release) -> Iterator[Problem]:
     for field, name, mend in undeclared_vars(checked(release.document)):
         yield problem(field, "var-undeclared", f"The var {name!r} is not declared.", mend)
 
+    lines = bundle.policy.lines
+    if lines and not any(line.start <= bundle.version.core < line.end for line in lines):
+        message = f"This release, {bundle.version}, is in none of `lines`, so later ones would let a cluster skip it."
+        yield problem(("policy", "lines"), "line-unlisted", message, "Add its line.")
+
     since = bundle.policy.receipts_since
     # With a legacy marker, the first release that writes a receipt can already gate.
     gated = line_of(bundle.policy, since, "").below if since and not bundle.legacy_marker else None
@@ -26,7 +31,7 @@ def lint_bundle(release: Release) -> Iterator[Problem]:
         if stop.version > bundle.version.core:
             message = f"The stop {stop.name} is above this release, {bundle.version}, so it has no effect here."
             yield problem(field, "stop-above-version", message, "Correct it, or add it once that release exists.")
-        if gated and stop.version.next_minor < gated:
+        if gated and stop.below < gated:
             message = f"Releases below {gated} have no gate, so a customer can pass the stop {stop.name} unseen."
             yield problem(
                 field, "checkpoint-unenforced", message, f"Make its work a migration, required before {gated}."

@@ -29,6 +29,7 @@ class Series:
         ordered = sorted({bundle.version: bundle for bundle in bundles}.values(), key=lambda bundle: bundle.version)
         self.bundles = [bundle.blocking(ordered[-1].policy.blocked) for bundle in ordered]
         self.versions = [bundle.version for bundle in ordered]
+        self._ranks = [ordered[-1].policy.rank(version) for version in self.versions]
         usable = [i for i, b in enumerate(self.bundles) if all(bad.version != b.version for bad in b.policy.blocked)]
         # What a customer would choose: the newest first, and a prerelease only if nothing else will do.
         self.choices = sorted(usable, key=lambda index: (self.versions[index].is_prerelease, -index))
@@ -65,7 +66,7 @@ class Series:
 
     def members(self, hop: Hop) -> list[int]:
         if hop not in self._members:
-            self._members[hop] = [index for index in self.choices if hop.admits(self.versions[index])]
+            self._members[hop] = [index for index in self.choices if hop.admits(self._ranks[index])]
         return self._members[hop]
 
     def via(self, origin: int, target: int) -> tuple[int, ...] | None:
@@ -93,7 +94,7 @@ def _clusters(bundles: list[Bundle]) -> list[Facts]:
     declared = {m.id: Declared(introduced_in=m.introduced_in, irreversible=True) for m in ordered if m.irreversible}
     done, clusters = Task(state="complete"), []
     for bundle in bundles:
-        finished = {m.id: done for m in ordered if m.introduced_in <= bundle.version}
+        finished = {m.id: done for m in ordered if m.introduced_in <= bundle.policy.rank(bundle.version)}
         installed = Installed(version=bundle.version, digest=bundle.digest, downgrade=bundle.policy.downgrade)
         receipt = Receipt(
             version=bundle.version, digest=bundle.digest, installed=installed, migrations=finished, declared=declared

@@ -40,16 +40,15 @@ def _dropped(releases: list[Release], series: Series) -> Iterator[Problem]:
     for index, release in enumerate(releases):
         bundle = release.bundle
         own = {("migration", m.id): (m.required_before, m.required_before) for m in bundle.migrations}
-        own |= {
-            ("stop", "{}.{}".format(*s.version.line)): (s.version, s.version.next_minor) for s in bundle.policy.stops
-        }
+        own |= {("stop", "{}.{}".format(*s.version.line)): (s.version, s.below) for s in bundle.policy.stops}
+        own |= {("barrier", str(barrier.version)): (barrier.version,) * 2 for barrier in bundle.policy.barriers}
         seen |= own
         oldest = min((series.versions[origin] for origin in _origins(series, index)), default=None)
         for (kind, name), (safe, below) in seen.items() if oldest else ():
-            at_risk = oldest and (oldest.core if kind == "migration" else oldest) < safe
+            at_risk = oldest and (bundle.policy.rank(oldest) if kind == "stop" else oldest.core) < safe
             if (kind, name) not in own and at_risk and release.version.core >= below:
                 found[kind, name] = release.problem(
-                    ("migrations",) if kind == "migration" else ("policy", "stops"),
+                    ("migrations",) if kind == "migration" else ("policy", f"{kind}s"),
                     f"{kind}-dropped",
                     f"{release.version} drops the {kind} {name}, and {oldest} can still jump straight to it.",
                     "Put it back. It can go once other checkpoints keep older releases from that jump.",
@@ -111,7 +110,8 @@ def _components(releases: list[Release], series: Series) -> Iterator[Problem]:
 def _stranded(releases: list[Release], series: Series) -> Iterator[Problem]:
     for newest in series.choices[:1]:
         for origin, via in enumerate(series.routes(newest)[:newest]):
-            if via is None:
+            # A barrier is the vendor's own word that there is no route.
+            if via is None and "barrier-crossed" not in series.answers(newest)[origin].codes:
                 codes = ", ".join(series.answers(newest)[origin].codes)
                 message = f"{series.versions[origin]} has no route to {series.versions[newest]} ({codes})."
                 remedy = "Publish the release that its route lacks. `stack-preflight check --from` names it."

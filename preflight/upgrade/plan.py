@@ -34,6 +34,7 @@ class Planner:
         if not newest:
             raise Unreadable("The repository has no stable release of the chart.", "Check the chart's name.")
         self.latest = newest.version
+        self._policy = newest.bundle.policy
         self.blocked = newest.bundle.policy.blocked
 
     def newest(self, *bounds: Bound, without: tuple[Version, ...] = ()) -> Chart | None:
@@ -48,7 +49,7 @@ class Planner:
 
     def newest_usable(self, above: Version, *bounds: Bound, without: tuple[Version, ...] = ()) -> Chart | None:
         """The newest stable release above a version that is not blocked."""
-        floor = (">=", above.core) if above.is_prerelease else (">", above)
+        floor = (">=", above.core) if self._policy.rank(above).is_prerelease else (">", above.core)
         blocked = [entry.version for entry in self.blocked]
         return self.newest(floor, *bounds, without=(*without, *blocked))
 

@@ -21,7 +21,7 @@ from tests.world import V, bundle
         ("stack: a\nstack: b", "b.yaml:2: repeats the key 'stack' of line 1. Keep one."),
         ("stack: a\n---\nstack: b", "b.yaml:3: a second YAML document starts here. Keep one in a file."),
         ("stack: a\nversion: one", "b.yaml:2: version: 'one' is not a version. Write one such as 1.4.0 or 2.0.0-rc.1."),
-        ("+policy: {step: patch}", "b.yaml:3: policy.step: 'patch' is not one of major, minor, any."),
+        ("+policy: {step: patch}", "b.yaml:3: policy.step: 'patch' is not one of major, minor, any, none."),
         ("+policy: {stop: }", "b.yaml:3: policy.stop: is not a known key. Did you mean 'stops'?"),
         (
             "+policy:\n  stops:\n  - version: 2",
@@ -33,9 +33,9 @@ from tests.world import V, bundle
             "b.yaml:4: migrations[0].introducedIn: is missing. Add it. The first release that runs it.",
         ),
         (
-            "+migrations:\n- {id: a, introducedIn: 1.2, requiredBefore: 1.2.5}",
-            "b.yaml:4: migrations[0].requiredBefore: 1.2.5 is not an x.y.0 above introducedIn. "
-            "Write 1.3.0, or leave it out for 2.0.0.",
+            "+migrations:\n- {id: a, introducedIn: 1.2, requiredBefore: 1.1.5}",
+            "b.yaml:4: migrations[0].requiredBefore: 1.1.5 is not a release above introducedIn. "
+            "Write one such as 1.3.0, or leave it out for 2.0.0.",
         ),
         (
             "+migrations:\n- {id: a, introducedIn: 1}\n- {id: a, introducedIn: 2}",

@@ -39,7 +39,7 @@ a verb, perhaps a name, and the bundle's entry, for its namespace and its `when`
 {{- end -}}
 {{- range $check := $g.bundle.health -}}
   {{- with include "upgrade-gate.v1._named-resource" $check | fromJson -}}
-    {{- $name := ternary ($check.objectName | default $check.name) "" (empty $check.selector) -}}
+    {{- $name := $check.objectName | default (ternary $check.name "" (empty (or $check.selector $check.absent))) -}}
     {{- $reads = append $reads (merge (dict "entry" $check "verb" "list" "name" $name) .) -}}
   {{- end -}}
 {{- end -}}
