@@ -77,18 +77,19 @@ def by_instance(manifests: Iterable[str]) -> dict[str, Hook]:
 
 
 def _hooks_in(manifest: str) -> Iterator[Hook]:
-    """Leaves out the rollback gate, which no upgrade runs."""
-    if _BUNDLE not in manifest:
-        return
-    for job in yaml.load_all(manifest, _LOADER):
-        if not job or job.get("kind") != "Job":
-            continue
-        pod = job["spec"]["template"]
-        files = (pod.get("metadata") or {}).get("annotations") or {}
-        if _BUNDLE not in files:
-            continue
-        container = pod["spec"]["containers"][0]
-        flags = dict(word.partition("=")[::2] for word in container["command"])
-        environment = {entry["name"]: entry.get("value", "") for entry in container.get("env") or []}
-        if "--rollback" not in flags:
-            yield Hook(flags, files, "check" in flags, environment)
+    if _BUNDLE in manifest:
+        yield from filter(None, map(hook_of, yaml.load_all(manifest, _LOADER)))
+
+
+def hook_of(job: dict[str, Any] | None) -> Hook | None:
+    """None for any other object, and for the rollback gate, which no upgrade runs."""
+    if not job or job.get("kind") != "Job":
+        return None
+    pod = (job.get("spec") or {}).get("template") or {}
+    files = (pod.get("metadata") or {}).get("annotations") or {}
+    if _BUNDLE not in files:
+        return None
+    container = pod["spec"]["containers"][0]
+    flags = dict(word.partition("=")[::2] for word in container["command"])
+    environment = {entry["name"]: entry.get("value", "") for entry in container.get("env") or []}
+    return None if "--rollback" in flags else Hook(flags, files, "check" in flags, environment)
