@@ -220,6 +220,8 @@ class Bundle:
     members: tuple[Member, ...] = ()
     # The label that the lock guards.
     version_label: str = CHART_LABEL
+    # The chart's hash of all that it gave the hooks.
+    inputs: str | None = None
     # Each var that is true or false, with its value.
     switches: tuple[tuple[str, bool], ...] = ()
 

@@ -4,7 +4,7 @@ import json
 import random
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from itertools import count
 from typing import Any, NamedTuple, TypeVar
@@ -14,6 +14,7 @@ from receipt.connection import Connection
 from receipt.errors import Conflict, Forbidden, NotServed, Unreadable
 
 T = TypeVar("T")
+Metadata = Mapping[str, Mapping[str, str]]
 
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1,application/json"
 _REACH = "Check that the API server can be reached with these credentials, then try again."
@@ -62,7 +63,15 @@ class _Reply(NamedTuple):
 class Cluster:
     """A cluster, found as kubectl finds it. Passing faults are retried until one deadline."""
 
-    def __init__(self, kubeconfig: str | None = None, context: str | None = None, timeout: float = 30) -> None:
+    def __init__(
+        self,
+        kubeconfig: str | None = None,
+        context: str | None = None,
+        timeout: float = 30,
+        metadata: Metadata | None = None,
+    ) -> None:
+        """`metadata` holds the labels and annotations that a cluster's policy wants on all that is written."""
+        self._metadata = metadata or {}
         self.namespace = "default"
         self.timeout = timeout
         self.restart_clock()
@@ -137,7 +146,7 @@ class Cluster:
         name = manifest["metadata"]["name"]
         path = f"{resource.path(name)}?fieldManager=upgrade-gate-create&force=true{'&dryRun=All' if dry_run else ''}"
         rule = resource.rule(["get", "patch", "create"], name)
-        return self._request("PATCH", path, rule, manifest, "application/apply-patch+yaml")
+        return self._request("PATCH", path, rule, self._labelled(manifest), "application/apply-patch+yaml")
 
     def denial_of(self, resource: Resource, name: str, patch: dict[str, Any]) -> str | None:
         """What an admission policy says against a dry run of the patch. None if it passes."""
@@ -158,14 +167,22 @@ class Cluster:
     def patch(self, resource: Resource, name: str, version: str, patch: dict[str, Any]) -> None:
         """Merges a patch into the object as it was at one resourceVersion, or raises Conflict."""
         path = f"{resource.path(name)}?fieldManager=upgrade-gate"
-        body = {**patch, "metadata": {"resourceVersion": version}}
+        body = self._labelled({**patch, "metadata": {"resourceVersion": version}})
         rule = resource.rule(["get", "patch", "create"], name)
         if self._request("PATCH", path, rule, body, "application/merge-patch+json") is None:
             raise Conflict(f"{name} was deleted.")
 
     def create(self, resource: Resource, manifest: dict[str, Any]) -> None:
         """Raises Conflict if the name is taken."""
-        self._request("POST", resource.path(), resource.rule(["create"]), manifest)
+        self._request("POST", resource.path(), resource.rule(["create"]), self._labelled(manifest))
+
+    def lacks_metadata(self, manifest: dict[str, Any]) -> bool:
+        return self._labelled(manifest) != manifest
+
+    def _labelled(self, manifest: dict[str, Any]) -> dict[str, Any]:
+        own = manifest["metadata"]
+        added = {field: {**(own.get(field) or {}), **entries} for field, entries in self._metadata.items()}
+        return manifest | {"metadata": own | added}
 
     def _connect(self) -> None:
         self._connection = Connection(*self._source)

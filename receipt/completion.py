@@ -42,6 +42,8 @@ def release_of(receipt: Receipt, bundle: Bundle, marker: str | None = None) -> I
         members={member.key: pinned(member) for member in bundle.members},
         blocking=tuple(m.id for m in bundle.migrations if m.blocking and m.runs_in(bundle.version)),
         switches=switches,
+        inputs=bundle.inputs,
+        runs=tuple(m.id for m in bundle.migrations if bundle.inputs and m.runs_in(bundle.version)),
     )
 
 

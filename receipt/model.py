@@ -132,6 +132,9 @@ class Installed(Record):
     blocking: tuple[str, ...] = ()
     # For each var that is true or false, whether it has ever been true here.
     switches: Mapping[str, bool] = field(default_factory=dict)
+    # For the chart, which skips the hooks while its hash of their inputs is the same and these migrations are complete.
+    inputs: str | None = None
+    runs: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, kw_only=True)

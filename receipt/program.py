@@ -127,7 +127,9 @@ class Session:
     @cached_property
     def cluster(self) -> Cluster | None:
         flag = vars(self.args).get
-        return None if self._offline else Cluster(flag("kubeconfig"), flag("context"), self.timeout)
+        if self._offline:
+            return None
+        return Cluster(flag("kubeconfig"), flag("context"), self.timeout, json.loads(from_chart("METADATA") or "{}"))
 
     @property
     def namespace(self) -> str:
@@ -148,7 +150,7 @@ class Session:
             namespace=self.namespace,
         )
         self.instance = self.instance or bundle.stack
-        return bundle
+        return replace(bundle, inputs=from_chart("INPUTS") or None)
 
     @property
     def store(self) -> Store:

@@ -81,7 +81,8 @@ class ConfigMapStore:
             manifest = self._cluster.get(self._resource, self._name)
             old = self._decode(manifest or {})
             new = change(old)
-            if not (patch := codec.changes(old, new)):
+            patch = codec.changes(old, new)
+            if not (patch or (manifest and self._cluster.lacks_metadata(manifest))):
                 return new
             with suppress(Conflict):
                 # Created empty and then patched, because a second apply would erase the keys of the first.

@@ -8,7 +8,7 @@ A subchart gets none: its release belongs to another chart.
 {{- if and (ne (toString $auto.enabled) "false") (eq $g.valuesKey "upgradeGate") -}}
 {{- $name := include "upgrade-gate.v1._name" (list $g.prefix "auto-upgrade" 52) -}}
 
-{{- $image := include "upgrade-gate.v1._image" (list (dict "repository" "upgrade-gate-helm") $g.args.image
+{{- $image := include "upgrade-gate.v1._image" (list (dict "repository" "upgrade-gate-helm") $g.args.image (pick $g "mirror")
   (pick ($g.values.image | default dict) "registry" "pullPolicy") $auto.image) | fromJson -}}
 {{- if contains ":latest " (print $image.image " ") -}}
   {{- fail "upgrade-gate: the image that upgrades a release unattended must not be 'latest'. Set a version or a digest in upgradeGate.autoUpgrade.image." -}}
@@ -57,7 +57,7 @@ A subchart gets none: its release belongs to another chart.
   {{- /* Helm would send its requests to the API server through the proxy too. */ -}}
   {{- $env = append $env (dict "name" "NO_PROXY" "value" (list "$(KUBERNETES_SERVICE_HOST)" (.noProxy | default "" | replace "$" "$$") | compact | join ",")) -}}
 {{- end -}}
-{{- $resources := dict "requests" (dict "cpu" "100m" "memory" "256Mi") "limits" (dict "cpu" "1" "memory" "1Gi") -}}
+{{- $resources := dict "requests" (dict "cpu" "100m" "memory" "256Mi") "limits" (dict "cpu" "500m" "memory" "1Gi") -}}
 {{- $container := include "upgrade-gate.v1._container" (dict "g" $g "name" "upgrade" "command" $literal "env" $env
   "mounts" $mounts "resources" ($auto.resources | default $resources)) | fromJson -}}
 
@@ -66,6 +66,8 @@ A subchart gets none: its release belongs to another chart.
   {{- /* Helm may have to create anything in the namespace, Roles included. */ -}}
   {{- $all := list "*" -}}
   {{- include "upgrade-gate.v1._account" (dict "g" $g "name" $name "rules" (list (dict "apiGroups" $all "resources" $all "verbs" $all))) }}
+{{- else }}
+  {{- include "upgrade-gate.v1._network-policy" (dict "g" $g "name" $name) }}
 {{- end }}
 {{- with $auto.clusterRole }}
 ---
@@ -87,6 +89,9 @@ spec:
   suspend: {{ $auto.suspend | default false }}
   concurrencyPolicy: Forbid
   jobTemplate:
+    {{- with pick $g.values "labels" "annotations" }}
+    metadata: {{- toYaml . | nindent 6 }}
+    {{- end }}
     spec:
       activeDeadlineSeconds: {{ $deadline }}
       backoffLimit: 0

@@ -28,9 +28,13 @@ Takes a list: the caller's section of "arguments" in _keys.tpl, and what the cal
   {{- $prefix = printf "%s-%s" $prefix (regexReplaceAll "[^a-z0-9]+" (lower $root.Chart.Name) "-") -}}
 {{- end -}}
 {{- $rbac := $values.rbac | default dict -}}
+{{- $values = include "upgrade-gate.v1._with-defaults" (list $values $args $keys.arguments.all) | fromJson -}}
+{{- /* These belong to the whole chart, so a shape that we do not know is not ours to reject. */ -}}
+{{- $global := $root.Values.global | default dict -}}
+{{- $mirror := ternary $global.imageRegistry "" (kindIs "string" $global.imageRegistry) -}}
 {{- $secrets := list -}}
-{{- range concat ($args.imagePullSecrets | default list) ($values.imagePullSecrets | default list) -}}
-  {{- $secrets = append $secrets (dict "name" .) -}}
+{{- range concat ($args.imagePullSecrets | default list) (ternary $global.imagePullSecrets list (kindIs "slice" $global.imagePullSecrets)) ($values.imagePullSecrets | default list) -}}
+  {{- with . -}}{{- $secrets = append $secrets (ternary . (dict "name" (toString .)) (kindIs "map" .)) -}}{{- end -}}
 {{- end -}}
 {{- /* Only the helm program is built with its commit. One that embeds Helm shows no hook log, and Flux crashes when asked for one. */ -}}
 {{- dict
@@ -45,7 +49,8 @@ Takes a list: the caller's section of "arguments" in _keys.tpl, and what the cal
   "createRoles" (ternary $rbac.create (empty $values.serviceAccountName) (kindIs "bool" $rbac.create))
   "clusterRoles" (ne (toString $rbac.clusterWide) "false")
   "showsLogs" (not (empty $root.Capabilities.HelmVersion.GitCommit))
-  "image" (include "upgrade-gate.v1._image" (list (dict "repository" "upgrade-gate") $args.image $values.image) | fromJson)
+  "image" (include "upgrade-gate.v1._image" (list (dict "repository" "upgrade-gate") $args.image (dict "mirror" $mirror) $values.image) | fromJson)
+  "mirror" $mirror
   "imagePullSecrets" (uniq $secrets)
   | toJson -}}
 {{- end -}}
@@ -86,11 +91,49 @@ Takes a list: the caller's section of "arguments" in _keys.tpl, and what the cal
 {{- toJson $g -}}
 {{- end -}}
 
-{{/* Takes a list of image settings, the weakest first. */}}
+{{/* Takes the operator's values, the vendor's arguments, and the table of arguments that every template has. */}}
+{{- define "upgrade-gate.v1._with-defaults" -}}
+{{- $values := index . 0 -}}
+{{- $args := index . 1 -}}
+{{- range $key, $kind := omit (index . 2) "image" "imagePullSecrets" "instance" -}}
+  {{- $default := get $args $key -}}
+  {{- $given := get $values $key -}}
+  {{- if and $default $given (has $key (list "labels" "annotations" "podLabels" "podAnnotations")) -}}
+    {{- range $name, $value := $given -}}{{- $_ := set $default $name $value -}}{{- end -}}
+    {{- $_ := set $values $key $default -}}
+  {{- else if and $default (not $given) -}}
+    {{- $_ := set $values $key $default -}}
+  {{- end -}}
+{{- end -}}
+{{- /* A Service could select our pods by these, Argo CD prune the receipt, or Helm take an object for a hook. */ -}}
+{{- range $field := list "labels" "annotations" -}}
+  {{- $kept := dict -}}
+  {{- range $name, $value := get $values $field | default dict -}}
+    {{- if regexMatch `^(app\.kubernetes\.io/(name|instance)|chart|(meta\.)?helm\.sh/.*)$` $name -}}
+      {{- fail (printf "upgrade-gate: %s has the key %s, which says whose an object is. Leave it out." $field $name) -}}
+    {{- end -}}
+    {{- if not (kindIs "invalid" $value) -}}{{- $_ := set $kept $name $value -}}{{- end -}}
+  {{- end -}}
+  {{- if $kept -}}{{- $_ := set $values $field $kept -}}{{- else -}}{{- $_ := unset $values $field -}}{{- end -}}
+{{- end -}}
+{{- toJson $values -}}
+{{- end -}}
+
+{{/* The library's own version, which is also the default tag of its images. */}}
+{{- define "upgrade-gate.v1._own-version" -}}0.1.0{{- end -}}
+
+{{/* Takes a list of image settings, the weakest first. A "mirror" replaces the host of those before it. */}}
 {{- define "upgrade-gate.v1._image" -}}
-{{- $image := dict "tag" "0.1.0" "pullPolicy" "IfNotPresent" -}}
+{{- $image := dict "tag" (include "upgrade-gate.v1._own-version" .) "pullPolicy" "IfNotPresent" -}}
+{{- $host := `^([^/]*[.:][^/]*|localhost)/` -}}
 {{- range $layer := compact . -}}
   {{- if $layer.tag -}}{{- $_ := unset $image "digest" -}}{{- end -}}
+  {{- if $layer.mirror -}}
+    {{- $_ := set $image "registry" (trimSuffix "/" $layer.mirror) -}}
+    {{- $_ := set $image "repository" (regexReplaceAll $host $image.repository "") -}}
+  {{- else if and $image.mirror (regexMatch $host ($layer.repository | default "")) -}}
+    {{- $_ := unset $image "registry" -}}
+  {{- end -}}
   {{- range $key, $value := $layer -}}
     {{- if $value -}}{{- $_ := set $image $key $value -}}{{- end -}}
   {{- end -}}
@@ -117,10 +160,9 @@ name: {{ .name | quote }}
 {{- if not .clusterWide }}
 namespace: {{ .namespace | default .g.namespace | quote }}
 {{- end }}
-labels:
-  app.kubernetes.io/name: upgrade-gate
-  app.kubernetes.io/instance: {{ .g.release | quote }}
-{{- with .annotations }}
+{{- $labels := dict "app.kubernetes.io/name" "upgrade-gate" "app.kubernetes.io/instance" .g.release }}
+labels: {{- merge $labels (.g.values.labels | default dict) | toYaml | nindent 2 }}
+{{- with merge dict (.annotations | default dict) (.g.values.annotations | default dict) }}
 annotations: {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- end -}}

@@ -9,6 +9,8 @@
 {{- $_ := set $g "receipt" (include "upgrade-gate.v1._receipt-data" (list $g.namespace $g.instance) | fromJson) -}}
 {{- $_ := set $g "lock" (include "upgrade-gate.v1._lock-wish" (dict "g" $g "root" $root)) -}}
 {{- $_ := set $g "lockFlags" (include "upgrade-gate.v1._lock-flags" (dict "g" $g "root" $root) | fromJsonArray) -}}
+{{- $_ := set $g "inputs" (include "upgrade-gate.v1._inputs" $g) -}}
+{{- $_ := set $g "idle" (include "upgrade-gate.v1._hooks-are-idle" (dict "g" $g "root" $root)) -}}
 {{- toJson (omit $g "receipt") -}}
 {{- end -}}
 
@@ -18,18 +20,20 @@
 {{- $name := include "upgrade-gate.v1._name" (list $g.prefix "upgrade-gate") -}}
 {{- $reads := concat (include "upgrade-gate.v1._gate-reads" $g | fromJsonArray) (include "upgrade-gate.v1._member-reads" $g | fromJsonArray) -}}
 {{- $rules := list (include "upgrade-gate.v1._receipt-rule" $g | fromJson) (include "upgrade-gate.v1._event-rule" . | fromJson) -}}
-{{- $events := list "pre-install" "pre-upgrade" -}}
+{{- $weight := ternary -10000 $g.args.hookWeight (kindIs "invalid" $g.args.hookWeight) | int -}}
+{{- $gateEvents := ternary (list "pre-install" "pre-upgrade") (list "pre-install") (empty $g.idle) -}}
+{{- $events := $gateEvents -}}
 {{- if $g.rollback -}}{{- $events = append $events "pre-rollback" -}}{{- end -}}
 {{- /* If these cannot be created there is no failed gate to stop the uninstall, so they must stop it themselves. */ -}}
 {{- if .takeover -}}{{- $events = append $events "pre-delete" -}}{{- end -}}
 {{- /* Hooks too, since a pre-install hook can use nothing else of the chart. */ -}}
-{{- $forOneHook := include "upgrade-gate.v1._for-one-hook" (list (join "," $events) -10000) | fromJson -}}
+{{- $forOneHook := include "upgrade-gate.v1._for-one-hook" (list (join "," $events) $weight) | fromJson -}}
 {{- include "upgrade-gate.v1._account" (dict "g" $g "name" $name "rules" $rules "reads" $reads "annotations" $forOneHook) }}
 {{- if $g.lock }}
 {{- /* Stored for a rollback, the right to remove a lock would be needed long after it is gone. */ -}}
 {{- $lockEvents := ternary $events (without $events "pre-rollback") (eq $g.lock "on") }}
 {{- include "upgrade-gate.v1._lock-rights" (dict "g" $g "account" $name
-  "annotations" (include "upgrade-gate.v1._for-one-hook" (list (join "," (without $lockEvents "pre-delete")) -10000) | fromJson)) }}
+  "annotations" (include "upgrade-gate.v1._for-one-hook" (list (join "," (without $lockEvents "pre-delete")) $weight) | fromJson)) }}
 {{- end }}
 
 {{- $flags := list "--begin" "--termination-log=/dev/termination-log" "--event-for=$(JOB)/$(JOB_UID)" -}}
@@ -37,9 +41,9 @@
 {{- if $g.rollback -}}{{- $flags = append $flags (print "--revision=" $g.revision) -}}{{- end -}}
 {{- if eq $g.lock "on" -}}{{- $flags = concat $flags $g.lockFlags -}}{{- end -}}
 {{- $upgradeFlags := ternary (append $flags "--lock=remove") $flags (eq $g.lock "remove") -}}
-{{- $job := dict "g" $g "account" $name "weight" "-10000" "program" (list "stack-preflight" "check") -}}
+{{- $job := dict "g" $g "account" $name "weight" $weight "program" (list "stack-preflight" "check") -}}
 {{- $template := ternary "upgrade-gate.v1._hook-job" "upgrade-gate.v1._takeover-jobs" (empty .takeover) -}}
-{{- include $template (merge (dict "name" $name "events" "pre-install,pre-upgrade" "flags" $upgradeFlags
+{{- include $template (merge (dict "name" $name "events" (join "," $gateEvents) "flags" $upgradeFlags
   "settings" (include "upgrade-gate.v1._operator-settings" $g | fromJson)) $job) }}
 {{- if $g.rollback }}
 {{- /* No waivers from values: a rollback would replay those of the old revision. */ -}}
@@ -52,6 +56,7 @@
 {{- $g := . -}}
 {{- $name := include "upgrade-gate.v1._name" (list $g.prefix "upgrade-writer") -}}
 {{- $events := ternary "post-install,post-upgrade,post-rollback" "post-install,post-upgrade" $g.rollback -}}
+{{- if $g.idle -}}{{- $events = replace ",post-upgrade" "" $events -}}{{- end -}}
 {{- $rules := list (include "upgrade-gate.v1._receipt-rule" $g | fromJson) -}}
 {{- $mayLag := $g.bundle.releases -}}
 {{- range $g.bundle.migrations -}}{{- $mayLag = or $mayLag (and (kindIs "map" .) .blocking) -}}{{- end -}}

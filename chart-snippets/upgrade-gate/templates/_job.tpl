@@ -33,7 +33,7 @@ flags. Perhaps also settings, more files, a wrapper for the command, a timeout a
 
 {{- /* Variables, because a vendor may pin an older image, which would reject a flag that it does not know. */ -}}
 {{- $env := include "upgrade-gate.v1._job-env" . | fromYamlArray -}}
-{{- range $name, $value := dict "MARKER" $g.marker "CHART" $g.chart "GATED" $g.gated "JOB" "$(JOB)/$(JOB_UID)" -}}
+{{- range $name, $value := dict "MARKER" $g.marker "CHART" $g.chart "GATED" $g.gated "INPUTS" $g.inputs "JOB" "$(JOB)/$(JOB_UID)" -}}
   {{- $env = append $env (dict "name" (print "UPGRADE_GATE_" $name) "value" ($value | default "" | toString)) -}}
 {{- end -}}
 {{- $container := include "upgrade-gate.v1._container" (dict "g" $g "name" (first .program) "command" $command "env" $env

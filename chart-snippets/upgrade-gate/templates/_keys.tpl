@@ -21,16 +21,21 @@ values:
   lock: {enabled: boolean}
   timeoutSeconds: seconds
   activeDeadlineSeconds: seconds
-  resources: &resources {requests: mapping, limits: mapping, claims: {"[]": mapping}}
-  securityContext: mapping
-  podSecurityContext: mapping
-  podLabels: {"*": text}
-  podAnnotations: {"*": text}
-  env: {"[]": {name: text, value: text, valueFrom: mapping}}
-  nodeSelector: {"*": text}
-  tolerations: {"[]": {key: text, operator: text, value: text, effect: text, tolerationSeconds: integer}}
-  affinity: {nodeAffinity: mapping, podAffinity: mapping, podAntiAffinity: mapping}
-  priorityClassName: text
+  networkPolicy: {enabled: boolean, egress: {"[]": mapping}}
+  # A vendor can give defaults for these.
+  <<: &defaults
+    labels: {"*": text}
+    annotations: {"*": text}
+    resources: &resources {requests: mapping, limits: mapping, claims: {"[]": mapping}}
+    securityContext: mapping
+    podSecurityContext: mapping
+    podLabels: {"*": text}
+    podAnnotations: {"*": text}
+    env: {"[]": {name: text, value: text, valueFrom: mapping}}
+    nodeSelector: {"*": text}
+    tolerations: {"[]": {key: text, operator: text, value: text, effect: text, tolerationSeconds: integer}}
+    affinity: {nodeAffinity: mapping, podAffinity: mapping, podAntiAffinity: mapping}
+    priorityClassName: text
   autoUpgrade:
     enabled: boolean
     suspend: boolean
@@ -52,6 +57,7 @@ values:
     serviceAccountName: text
 arguments:
   all:
+    <<: *defaults
     image: *image
     imagePullSecrets: *secrets
     instance: text
@@ -62,6 +68,7 @@ arguments:
     rollback: boolean
     ofStack: boolean
     lock: boolean
+    hookWeight: integer
   migration:
     id: text
     ids: commas

@@ -88,6 +88,8 @@
 {{- /* To tell a deleted Job from a failed task. */ -}}
 {{- $rules = append $rules (dict "apiGroups" (list "batch") "resources" (list "jobs") "verbs" (list "get") "resourceNames" (list .job)) -}}
 {{- include "upgrade-gate.v1._account" (dict "g" .g "name" .g.name "annotations" .annotations "rules" $rules) }}
+{{- else -}}
+{{- include "upgrade-gate.v1._network-policy" (dict "g" .g "name" .g.name "annotations" .annotations) }}
 {{- end -}}
 {{- end -}}
 

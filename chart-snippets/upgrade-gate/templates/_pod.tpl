@@ -5,12 +5,17 @@
 {{- $security := dict "runAsNonRoot" true "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true
   "capabilities" (dict "drop" (list "ALL")) "seccompProfile" (dict "type" "RuntimeDefault") -}}
 {{- range $key, $value := $values.securityContext -}}{{- $_ := set $security $key $value -}}{{- end -}}
-{{- $resources := dict "requests" (dict "cpu" "50m" "memory" "64Mi") "limits" (dict "cpu" "1" "memory" "256Mi") -}}
+{{- $resources := dict "requests" (dict "cpu" "50m" "memory" "64Mi") "limits" (dict "cpu" "500m" "memory" "256Mi") -}}
 {{- $token := include "upgrade-gate.v1._token-mount" . | fromYaml -}}
+{{- $env := .env | default list -}}
+{{- with pick $values "labels" "annotations" -}}
+  {{- /* For what the program creates. Kubernetes reads $$ as $. */ -}}
+  {{- $env = append $env (dict "name" "UPGRADE_GATE_METADATA" "value" (toJson . | replace "$" "$$")) -}}
+{{- end -}}
 {{- merge (dict
   "name" .name
   "command" .command
-  "env" (concat (.env | default list) ($values.env | default list))
+  "env" (concat $env ($values.env | default list))
   "volumeMounts" (append (.mounts | default list) $token)
   "resources" (.resources | default $values.resources | default $resources)
   "securityContext" $security
@@ -33,6 +38,8 @@ The token is a volume of ours, so it does not matter whether the account mounts 
   {{- $metadata = dict "labels" (omit $metadata.labels "sidecar.istio.io/inject")
     "annotations" (dict "sidecar.istio.io/nativeSidecar" "true" "config.alpha.linkerd.io/proxy-enable-native-sidecar" "true") -}}
 {{- end -}}
+{{- $metadata = merge $metadata (deepCopy (pick $values "labels" "annotations")) -}}
+{{- if ($values.networkPolicy | default dict).enabled -}}{{- $_ := set $metadata.labels "upgrade-gate/release" .g.release -}}{{- end -}}
 {{- range $field, $given := dict "labels" $values.podLabels "annotations" $values.podAnnotations -}}
   {{- range $key, $value := $given -}}
     {{- if not $value -}}
@@ -69,4 +76,29 @@ projected:
 {{- define "upgrade-gate.v1._job-env" -}}
 - {name: JOB, valueFrom: {fieldRef: {fieldPath: "metadata.labels['job-name']"}}}
 - {name: JOB_UID, valueFrom: {fieldRef: {fieldPath: "metadata.labels['controller-uid']"}}}
+{{- end -}}
+
+{{/* Lets our pods reach the API server where the network denies by default. Takes what _metadata takes. */}}
+{{- define "upgrade-gate.v1._network-policy" -}}
+{{- $settings := .g.values.networkPolicy | default dict -}}
+{{- if and $settings.egress (not (kindIs "bool" $settings.enabled)) -}}
+  {{- fail (printf "upgrade-gate: %s.networkPolicy.egress needs networkPolicy.enabled: true beside it." .g.valuesKey) -}}
+{{- end -}}
+{{- if $settings.enabled }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata: {{- include "upgrade-gate.v1._metadata" . | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: upgrade-gate, upgrade-gate/release: {{ quote .g.release }}}
+  policyTypes: [Egress]
+  {{- if $settings.egress }}
+  egress: {{- toYaml $settings.egress | nindent 4 }}
+  {{- else }}
+  {{- /* A chart cannot know the API server's address, only the ports that are usual for it. Some clusters name it by DNS. */}}
+  egress:
+    - ports: [{port: 443}, {port: 6443}, {port: 8443}, {port: 53}, {port: 53, protocol: UDP}]
+  {{- end }}
+{{- end }}
 {{- end -}}

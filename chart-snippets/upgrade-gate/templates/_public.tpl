@@ -20,6 +20,7 @@ There is no values.yaml: --reuse-values would freeze its defaults at those of th
 {{- $g := include "upgrade-gate.v1._hook-context" . | fromJson -}}
 {{- /* With no writer beside it, there is no marker. */ -}}
 {{- $_ := set $g "marker" "" -}}
+{{- $_ := set $g "idle" "" -}}
 {{- $takeover := "" -}}
 {{- /* A release that holds only a gate has no rollback hooks, and its uninstall deletes no workload. */ -}}
 {{- if $g.rollback -}}

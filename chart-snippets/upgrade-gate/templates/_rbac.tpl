@@ -24,7 +24,7 @@ roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ .name
 subjects: {{- toYaml .subjects | nindent 2 }}
 {{- end -}}
 
-{{/* An account of our own, or the operator's, with its rights. Takes what _rights takes. */}}
+{{/* An account of our own, or the operator's, with its rights and its way to the API server. Takes what _rights takes. */}}
 {{- define "upgrade-gate.v1._account" -}}
 {{- $g := .g -}}
 {{- if not $g.values.serviceAccountName }}
@@ -35,6 +35,7 @@ metadata: {{- include "upgrade-gate.v1._metadata" . | nindent 2 }}
 automountServiceAccountToken: false
 {{- end }}
 {{- include "upgrade-gate.v1._rights" . }}
+{{- include "upgrade-gate.v1._network-policy" . }}
 {{- end -}}
 
 {{/*
