@@ -43,7 +43,7 @@ def test_stack_goes_from_no_receipt_to_3_0_in_stages(cluster, charts):
     assert stack.names_at("3.0.0") == {"settings", "cache", "queue", "db", "schema"}
     assert stack.system.receipt()["version"] == "2.0.0"
     alone = [stack.folder / "charts/service-3.0.0.tgz", f"--set=receiptNamespace={stack.system.namespace}"]
-    stack.apps.helm("install", "search", *alone).failed("add-tenants is failed (exit status 7")
+    stack.apps.helm("install", "search", "--atomic", *alone).failed("add-tenants is failed (exit status 7")
 
     del stack.env["ACME_SCHEMA_CHANGE"]
     stack.passes("3.0.0")
