@@ -190,4 +190,4 @@ def test_wrapped_task_that_fails_is_never_complete(cluster, charts):
     upgrade(cluster, charts.make("1.1.0", task("exit 1", job={"backoffLimit": 0}), include=WRITER)).ok()
     cluster.kubectl("wait", "job", "--all", "--for=condition=Failed", "--timeout=120s")
     shown = cluster.program("stack-receipt", "show", "-o", "json").json["migrations"]["backfill"]
-    assert (shown["state"], shown["shownAs"]) == ("running", "unknown")
+    assert (shown["state"], shown["shownAs"]) == ("failed", "failed")
