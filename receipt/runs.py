@@ -22,6 +22,7 @@ PROGRESS_VARIABLE = "UPGRADE_GATE_PROGRESS"
 
 _HEARTBEAT_SECONDS = 60
 _SECONDS_BETWEEN_PROGRESS = 5
+_BYTES_READ = 4096
 _PROGRESS = re.compile(r"\s*([0-9]{1,3}(?:\.[0-9]+)?)%?(?:\s+(.*\S))?\s*")
 
 
@@ -103,8 +104,10 @@ class Run:
 def read_progress() -> tuple[float, str | None] | None:
     """The last line of the task's file: a number from 0 to 100, and perhaps some words."""
     with suppress(OSError), open(os.environ.get(PROGRESS_VARIABLE, ""), "rb") as file:
-        file.seek(max(file.seek(0, os.SEEK_END) - 1000, 0))
-        last_line = file.read().decode(errors="replace").strip().rpartition("\n")[2]
-        if (match := _PROGRESS.fullmatch(last_line)) and float(match[1]) <= 100:
+        is_cut = file.seek(max(file.seek(0, os.SEEK_END) - _BYTES_READ, 0)) > 0
+        lines = file.read(_BYTES_READ).decode("utf-8-sig", errors="replace").rstrip().splitlines()
+        # What is left of a line that was cut may begin with any number.
+        whole_lines = lines[1:] if is_cut else lines
+        if whole_lines and (match := _PROGRESS.fullmatch(whole_lines[-1])) and float(match[1]) <= 100:
             return float(match[1]), match[2]
     return None

@@ -31,7 +31,7 @@
 {{- if not $ids -}}{{- fail "upgrade-gate.v1.migration: pass the migration's \"id\", or several as \"ids\"" -}}{{- end -}}
 {{- $_ := required "upgrade-gate.v1.migration: pass the task's \"container\"" $args.container -}}
 {{- with $args.hook -}}{{- include "upgrade-gate.v1._check-events" (list "migration" .) -}}{{- end -}}
-{{- if and $args.detach (or $args.hook $args.hookWeight) -}}
+{{- if and $args.detach (or $args.hook (not (kindIs "invalid" $args.hookWeight))) -}}
   {{- fail "upgrade-gate.v1.migration: a detached task starts once the release is applied. Pass \"detach\" or \"hook\", not both." -}}
 {{- end -}}
 {{- if or ($args.pod | default dict).containers ($args.job | default dict).template -}}
@@ -45,7 +45,8 @@
   {{- fail "upgrade-gate.v1.migration: to report to another namespace, pass a \"serviceAccountName\" that is listed in upgradeGate.reporters there." -}}
 {{- end -}}
 
-{{- $prefix := printf "%s-%s" $g.prefix (regexReplaceAll "[^a-z0-9]+" (lower (first $ids)) "-") -}}
+{{- /* All ids are in the name, so that going back below any one of them ends a detached run. */ -}}
+{{- $prefix := printf "%s-%s" $g.prefix (regexReplaceAll "[^a-z0-9]+" (join "-" (sortAlpha $ids) | lower) "-") -}}
 {{- $name := include "upgrade-gate.v1._name" (list $prefix "task") -}}
 {{- $_ := set $g "ids" $ids -}}
 {{- $_ := set $g "taskPrefix" $prefix -}}
