@@ -6,7 +6,7 @@ import sys
 from dataclasses import replace
 
 from preflight import record, report
-from preflight.decide import Decision, decide
+from preflight.decide import Decision, decide, predict
 from preflight.expressions import compile_all
 from preflight.facts import Facts, suppose
 from preflight.locking import admit, with_lock_state
@@ -58,7 +58,7 @@ def _decide(session: Session, args: argparse.Namespace) -> Decision:
         bundle, target, now, settings, place, args.rollback, args.revision, args.marker, args.chart, args.lock
     )
     if args.origin is not None:
-        return decide(question, replace(suppose(args.origin, bundle), not_run=needs_cluster(bundle)))
+        return predict(question, replace(suppose(args.origin, bundle), not_run=needs_cluster(bundle)))
     if session.cluster and bundle.footprint is None:
         raise BadInput(
             f"{args.bundle}: footprint: is missing. Without it the gate cannot tell a fresh cluster from one that has "

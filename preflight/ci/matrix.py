@@ -2,18 +2,58 @@
 
 import argparse
 import json
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import NamedTuple
 
-from preflight.ci.releases import read_releases
+from preflight.ci.releases import Release, read_releases
 from preflight.ci.series import Series
 from preflight.ci.series_lints import digest_conflicts
+from receipt.checkpoints import line_of
 from receipt.errors import BadInput
 from receipt.program import Session, warn
-from receipt.text import table
 
-# For each pair of versions, its entry of the JSON form.
-Moves = dict[tuple[str, str], dict[str, Any]]
+# For each pair of versions, its verdict and its route in words.
+Expected = dict[tuple[str, str], str]
+
+
+class _Move(NamedTuple):
+    start: str
+    end: str
+    via: list[str]
+    codes: tuple[str, ...]
+
+    @property
+    def verdict(self) -> str:
+        return "refused" if self.codes else "allowed"
+
+    def cell(self, most: int | None = None) -> str:
+        if not self.via:
+            return "-" if self.start == self.end else "no" if self.codes else "yes"
+        shown = self.via[:most]
+        return f"via {', '.join(shown)}" + (f" +{more}" if (more := len(self.via) - len(shown)) else "")
+
+
+class _Grid:
+    """Every pair, a row at a time. There are too many to keep."""
+
+    def __init__(self, series: Series) -> None:
+        self.series = series
+        self.names = [str(version) for version in series.versions]
+        for target in range(len(self.names)):
+            series.next_releases(target)
+
+    def move(self, origin: int, target: int) -> _Move:
+        codes, hop = self.series.look_up(origin, target)
+        via = [self.names[index] for index in self.series.via(origin, target) or ()] if hop else []
+        return _Move(self.names[origin], self.names[target], via, codes)
+
+    def rows(self) -> Iterator[list[_Move]]:
+        everyone = range(len(self.names))
+        return ([self.move(origin, target) for target in everyone] for origin in everyone)
+
+    def moves(self) -> Iterator[_Move]:
+        return (move for row in self.rows() for move in row if move.start != move.end)
 
 
 def matrix(args: argparse.Namespace) -> int:
@@ -25,78 +65,104 @@ def matrix(args: argparse.Namespace) -> int:
         raise BadInput(f"{conflict.file}: {conflict.message} {conflict.remedy}")
     expected = _expected(args.expect) if args.expect else None
     series = Series(release.bundle for release in releases)
-    names = [str(version) for version in series.versions]
-    moves = _moves(series, names)
 
+    for line in _lines(output, releases, series):
+        print(line)
+    if expected is None:
+        return 0
+    changes = _changes(expected, _Grid(series).moves())
+    if not (first := next(changes, None)):
+        return 0
+    warn(f"The matrix differs from {args.expect}:\n{first}")
+    for change in changes:
+        warn(change)
+    warn("If that is intended, write the file again with -o json.")
+    return 1
+
+
+def _lines(output: str, releases: list[Release], series: Series) -> Iterator[str]:
+    if output == "mermaid":
+        return _mermaid(series)
+    grid = _Grid(series)
     if output == "json":
-        files = json.dumps({str(release.version): release.path for release in releases})
-        # A line for each move, so that a committed matrix has a readable history.
-        lines = ",\n".join(map(json.dumps, moves.values()))
-        print(f'{{"stack": "{stacks[0]}", "releases": {files}, "moves": [\n{lines}\n]}}')
-    else:
-        newest = names[series.choices[0] if series.choices else -1]
-        print("\n".join({"text": _grid, "markdown": _markdown, "mermaid": _mermaid}[output](names, moves, newest)))
-    if expected is not None and (changes := list(_changes(expected, moves))):
-        warn("\n".join([f"The matrix differs from {args.expect}:", *changes]))
-        warn("If that is intended, write the file again with -o json.")
-        return 1
-    return 0
+        return _json(grid, releases)
+    return _markdown(grid) if output == "markdown" else _text(grid)
 
 
-def _moves(series: Series, names: list[str]) -> Moves:
-    routes = [series.routes(target) for target in range(len(names))]
-    moves = {}
-    for origin, start in enumerate(names):
-        for target, end in enumerate(names):
-            if origin != target:
-                codes, via = series.answers(target)[origin].codes, routes[target][origin]
-                moves[start, end] = {
-                    "from": start,
-                    "to": end,
-                    "verdict": "refused" if codes else "allowed",
-                    "via": [names[index] for index in via or ()],
-                    "codes": codes,
-                }
-    return moves
+def _newest(series: Series) -> int:
+    return series.choices[0] if series.choices else len(series.versions) - 1
 
 
-def _cell(move: dict[str, Any] | None, most: int | None = None) -> str:
-    if move is None or not move["via"]:
-        return "-" if move is None else "yes" if move["verdict"] == "allowed" else "no"
-    shown = move["via"][:most]
-    return f"via {', '.join(shown)}" + (f" +{more}" if (more := len(move["via"]) - len(shown)) else "")
+def _json(grid: _Grid, releases: list[Release]) -> Iterator[str]:
+    files = json.dumps({str(release.version): release.path for release in releases})
+    yield f'{{"stack": "{releases[0].bundle.stack}", "releases": {files}, "moves": ['
+    # A line for each move, so that a committed matrix has a readable history.
+    line = ""
+    for move in grid.moves():
+        if line:
+            yield f"{line},"
+        entry = {"from": move.start, "to": move.end, "verdict": move.verdict, "via": move.via, "codes": move.codes}
+        line = json.dumps(entry)
+    yield f"{line}\n]}}"
 
 
-def _ways_up(names: list[str], moves: Moves, newest: str) -> Iterator[list[str]]:
-    """The releases from each older one to the newest. One that is stranded stands alone."""
-    for name in names[: names.index(newest)]:
-        move = moves[name, newest]
-        yield [name, *move["via"], newest] if move["via"] or move["verdict"] == "allowed" else [name]
+def _text(grid: _Grid) -> Iterator[str]:
+    heading, everyone = ["from \\ to", *grid.names], range(len(grid.names))
+    widths = [max(map(len, heading))]
+    for target, name in enumerate(grid.names):
+        widths.append(max(len(name), *(len(grid.move(origin, target).cell(1)) for origin in everyone)))
+
+    def aligned(cells: list[str]) -> str:
+        return "  ".join(map(str.ljust, cells, widths)).rstrip()
+
+    yield aligned(heading)
+    for row in grid.rows():
+        yield aligned([row[0].start, *(move.cell(1) for move in row)])
+    if newest := _newest(grid.series):
+        yield ""
+    for move in (grid.move(origin, newest) for origin in range(newest)):
+        has_route = move.via or not move.codes
+        yield " -> ".join([move.start, *move.via, move.end]) if has_route else f"{move.start} has no route"
 
 
-def _grid(names: list[str], moves: Moves, newest: str) -> list[str]:
-    rows = [[start, *(_cell(moves.get((start, end)), 1) for end in names)] for start in names]
-    ways = [" -> ".join(way) if way[1:] else f"{way[0]} has no route" for way in _ways_up(names, moves, newest)]
-    return [*table([["from \\ to", *names], *rows]), *(["", *ways] if ways else [])]
+def _markdown(grid: _Grid) -> Iterator[str]:
+    yield f"| From / to | {' | '.join(grid.names)} |"
+    yield "|" + " --- |" * (len(grid.names) + 1)
+    for row in grid.rows():
+        yield f"| **{row[0].start}** | {' | '.join(move.cell() for move in row)} |"
 
 
-def _markdown(names: list[str], moves: Moves, _: str) -> list[str]:
-    rows = [[f"**{start}**", *(_cell(moves.get((start, end))) for end in names)] for start in names]
-    return [f"| {' | '.join(row)} |" for row in [["From / to", *names], ["---"] * (len(names) + 1), *rows]]
+def _mermaid(series: Series) -> Iterator[str]:
+    """One node for the releases of a line that take the same next step towards the newest."""
+    versions, newest = series.versions, _newest(series)
+    steps, policy = series.next_releases(newest), series.bundles[newest].policy
+
+    def likeness(index: int) -> tuple[object, ...]:
+        return line_of(policy, versions[index], "").below, index == newest, steps[index] if index < newest else None
+
+    groups = [list(group) for _, group in groupby(range(len(versions)), likeness)]
+    group_of = {index: group for group in groups for index in group}
+    yield "flowchart LR"
+    for first, *rest in groups:
+        name = f"{versions[first]} to {versions[rest[-1]]}" if rest else versions[first]
+        yield f'  r{first}["{name}"]'
+    for first, *_ in groups:
+        if first < newest and (step := steps[first]) is not None:
+            label = f'|"{versions[step]}"|' if len(group_of[step]) > 1 else ""
+            yield f"  r{first} -->{label} r{group_of[step][0]}"
 
 
-def _mermaid(names: list[str], moves: Moves, newest: str) -> list[str]:
-    node = {name: f"r{index}" for index, name in enumerate(names)}
-    edges = [f"  {node[way[0]]} --> {node[way[1]]}" for way in _ways_up(names, moves, newest) if way[1:]]
-    return ["flowchart LR", *(f'  {node[name]}["{name}"]' for name in names), *edges]
+def _said(verdict: str, via: Iterable[object]) -> str:
+    route = ", ".join(map(str, via))
+    return f"{verdict}, via {route}" if route else verdict
 
 
-def _expected(path: str) -> Moves:
+def _expected(path: str) -> Expected:
     """Read as plain JSON: the matrix of a long series is far beyond the limits of a bundle."""
     try:
         with open(path, "rb") as file:
             moves = json.loads(file.read())["moves"]
-        return {(str(m["from"]), str(m["to"])): {"verdict": m["verdict"], "via": [*map(str, m["via"])]} for m in moves}
+        return {(str(m["from"]), str(m["to"])): _said(str(m["verdict"]), m["via"]) for m in moves}
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}. Write it with `stack-preflight matrix -o json`.") from None
     except (ValueError, LookupError, TypeError, RecursionError) as error:
@@ -104,10 +170,11 @@ def _expected(path: str) -> Moves:
         raise BadInput(f"{path}: is not what `matrix -o json` prints: {cause}. Write it again.") from None
 
 
-def _changes(expected: Moves, moves: Moves) -> Iterator[str]:
-    def said(move: dict[str, Any] | None) -> str | None:
-        return f"{move['verdict']}{', ' + _cell(move) if move['via'] else ''}" if move else None
-
-    for start, end in expected | moves:
-        if (old := said(expected.get((start, end)))) != (new := said(moves.get((start, end)))):
-            yield from (f"{sign} {start} -> {end}: {text}" for sign, text in (("-", old), ("+", new)) if text)
+def _changes(expected: Expected, moves: Iterable[_Move]) -> Iterator[str]:
+    """Empties `expected`."""
+    for move in moves:
+        old, new = expected.pop((move.start, move.end), None), _said(move.verdict, move.via)
+        if old != new:
+            yield from (f"{sign} {move.start} -> {move.end}: {text}" for sign, text in (("-", old), ("+", new)) if text)
+    for (start, end), old in expected.items():
+        yield f"- {start} -> {end}: {old}"

@@ -1,12 +1,12 @@
 """What can be wrong between the releases of one stack."""
 
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from preflight.ci.problems import Problem
 from preflight.ci.releases import Release
 from preflight.ci.series import Series
-from receipt.bundle import Migration
+from receipt.bundle import Bundle, Migration
 from receipt.checkpoints import Checkpoint, Hop, skipped_checkpoints
 from receipt.version import Version
 
@@ -15,9 +15,14 @@ def lint_series(releases: list[Release]) -> Iterator[Problem]:
     """Takes the releases oldest first."""
     yield from digest_conflicts(releases)
     releases = list({release.version: release for release in releases}.values())
+    # A missing gate is a finding of its own, so these go by the policy.
     series = Series(release.bundle for release in releases)
-    for lint in (_dropped, _migrations, _unsatisfied, _components, _stranded):
-        yield from lint(releases, series)
+    oldest = list(series.oldest_origins())
+    yield from _dropped(releases, oldest)
+    yield from _migrations(releases)
+    yield from _unsatisfied(releases, series)
+    yield from _components(releases, oldest)
+    yield from _stranded(releases, series)
 
 
 def digest_conflicts(releases: list[Release]) -> Iterator[Problem]:
@@ -27,25 +32,25 @@ def digest_conflicts(releases: list[Release]) -> Iterator[Problem]:
             yield other.problem((), "digest-conflict", message, "Give the changed release a new version.")
 
 
-def _origins(series: Series, target: int) -> list[int]:
-    """The older releases that may go straight to a release."""
-    return [origin for origin, answer in enumerate(series.answers(target)[:target]) if not answer.codes]
-
-
-def _dropped(releases: list[Release], series: Series) -> Iterator[Problem]:
+def _dropped(releases: list[Release], oldest_origins: list[int]) -> Iterator[Problem]:
     """Each is reported once, in the newest release that lacks it."""
     # By kind and name: what an origin must be below to be at risk, and where the checkpoint ends.
     seen: dict[tuple[str, str], tuple[Version, Version]] = {}
     found: dict[tuple[str, str], Problem] = {}
+    # For each release, the oldest that can jump to it or to any later one.
+    horizons = list(accumulate(reversed(oldest_origins), min))[::-1]
     for index, release in enumerate(releases):
         bundle = release.bundle
         own = {("migration", m.id): (m.required_before, m.required_before) for m in bundle.migrations}
         own |= {("stop", "{}.{}".format(*s.version.line)): (s.version, s.below) for s in bundle.policy.stops}
         own |= {("barrier", str(barrier.version)): (barrier.version,) * 2 for barrier in bundle.policy.barriers}
-        seen |= own
-        oldest = min((series.versions[origin] for origin in _origins(series, index)), default=None)
-        for (kind, name), (safe, below) in seen.items() if oldest else ():
-            at_risk = oldest and (bundle.policy.rank(oldest) if kind == "stop" else oldest.core) < safe
+        horizon = releases[horizons[index]].version
+        seen = {key: ends for key, ends in (seen | own).items() if horizon < ends[0]}
+        if oldest_origins[index] == index:
+            continue
+        oldest = releases[oldest_origins[index]].version
+        for (kind, name), (safe, below) in seen.items():
+            at_risk = (bundle.policy.rank(oldest) if kind == "stop" else oldest.core) < safe
             if (kind, name) not in own and at_risk and release.version.core >= below:
                 found[kind, name] = release.problem(
                     ("migrations",) if kind == "migration" else ("policy", f"{kind}s"),
@@ -56,7 +61,7 @@ def _dropped(releases: list[Release], series: Series) -> Iterator[Problem]:
     yield from found.values()
 
 
-def _migrations(releases: list[Release], _: Series) -> Iterator[Problem]:
+def _migrations(releases: list[Release]) -> Iterator[Problem]:
     def meaning(m: Migration) -> dict[str, object]:
         return {"introducedIn": m.introduced_in, "requiredBefore": m.required_before, "irreversible": m.irreversible}
 
@@ -82,6 +87,8 @@ def _migrations(releases: list[Release], _: Series) -> Iterator[Problem]:
 def _unsatisfied(releases: list[Release], series: Series) -> Iterator[Problem]:
     needed: dict[Checkpoint, Release] = {}
     for index, release in enumerate(releases):
+        if index + 1 < len(releases) and _asks_no_more(release.bundle, releases[index + 1].bundle):
+            continue
         needed |= {point: release for finding in series.decision(0, index).findings for point in finding.checkpoints}
     for point, release in needed.items():
         if not series.members(hop := Hop(point.at_least, point.below)):
@@ -89,19 +96,37 @@ def _unsatisfied(releases: list[Release], series: Series) -> Iterator[Problem]:
             yield release.problem(("policy",), "checkpoint-unsatisfied", message, "Publish one, or name it here too.")
 
 
-def _components(releases: list[Release], series: Series) -> Iterator[Problem]:
-    brought = [{component.name: component.version for component in r.bundle.components} for r in releases]
+def _asks_no_more(bundle: Bundle, later: Bundle) -> bool:
+    """True if a later patch has all of this release's checkpoints."""
+    same_rules = (bundle.policy, bundle.migrations) == (later.policy, later.migrations)
+    return same_rules and bundle.version.line == later.version.line
+
+
+def _components(releases: list[Release], oldest_origins: list[int]) -> Iterator[Problem]:
     found: dict[tuple[str, Version], Problem] = {}
+    # Of each component, the lowest version that the releases in `read` bring, and the first that does.
+    lowest: dict[str, tuple[Version, Version]] = {}
+    read = range(0)
     for target, release in enumerate(releases):
-        origins = _origins(series, target)
+        origins = range(oldest_origins[target], target)
+        if not origins:
+            continue
+        if origins.start != read.start:
+            lowest, read = {}, range(origins.start, origins.start)
+        for earlier in releases[read.stop : target]:
+            for component in earlier.bundle.components:
+                if component.version:
+                    brought = component.version, earlier.version
+                    lowest[component.name] = min(brought, lowest.get(component.name, brought))
+        read = origins
         for index, component in enumerate(release.bundle.components):
             name, new = component.name, component.version
-            old, origin = min(((v, o) for o in origins if (v := brought[o].get(name))), default=(None, 0))
+            old, origin = lowest.get(name, (None, None))
             if old and new and not old.overlaps(new) and (skipped := skipped_checkpoints(component.policy, old, new)):
                 found[name, new] = release.problem(
                     ("components", index),
                     "component-skipped",
-                    f"{series.versions[origin]} may jump to {release.version}, which takes {name} from {old} to {new}.",
+                    f"{origin} may jump to {release.version}, which takes {name} from {old} to {new}.",
                     f"Add a stop at a release that brings {name} {Hop(*min(skipped)[:2])}.",
                 )
     yield from found.values()
@@ -109,10 +134,10 @@ def _components(releases: list[Release], series: Series) -> Iterator[Problem]:
 
 def _stranded(releases: list[Release], series: Series) -> Iterator[Problem]:
     for newest in series.choices[:1]:
-        for origin, via in enumerate(series.routes(newest)[:newest]):
+        for origin, step in enumerate(series.next_releases(newest)[:newest]):
             # A barrier is the vendor's own word that there is no route.
-            if via is None and "barrier-crossed" not in series.answers(newest)[origin].codes:
-                codes = ", ".join(series.answers(newest)[origin].codes)
+            if step is None and "barrier-crossed" not in series.look_up(origin, newest).codes:
+                codes = ", ".join(series.look_up(origin, newest).codes)
                 message = f"{series.versions[origin]} has no route to {series.versions[newest]} ({codes})."
                 remedy = "Publish the release that its route lacks. `stack-preflight check --from` names it."
                 yield releases[origin].problem((), "no-route", message, remedy)

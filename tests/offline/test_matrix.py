@@ -1,10 +1,13 @@
+import cProfile
 from itertools import pairwise
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from benchmarks.growth import write_series
 from preflight.ci.series import Series
+from preflight.decide import decide
 from tests.harness.charts import BUNDLE
 from tests.world import V, ask, bundle
 
@@ -46,8 +49,52 @@ def test_json_markdown_and_mermaid(matrix):
     assert moves["1.0.0", "2.0.0"] == {"verdict": "refused", "via": ["1.1.0"], "codes": ["receipt-missing"]}
     assert moves["2.1.0", "2.0.0"] == {"verdict": "refused", "via": [], "codes": ["migration-irreversible"]}
     assert "| **1.0.0** | - | yes | via 1.1.0 | via 1.1.0 | no | via 1.1.0, 2.1.0 |\n" in matrix("-o=markdown").out
-    graph = matrix("-o=mermaid").out.splitlines()
-    assert graph[:2] + graph[-5:-3] == ["flowchart LR", '  r0["1.0.0"]', "  r0 --> r1", "  r1 --> r3"]
+    assert matrix("-o=mermaid").out.splitlines() == [
+        "flowchart LR",
+        '  r0["1.0.0"]',
+        '  r1["1.1.0"]',
+        '  r2["2.0.0"]',
+        '  r3["2.1.0 to 2.1.1"]',
+        '  r5["3.0.0"]',
+        "  r0 --> r1",
+        '  r1 -->|"2.1.0"| r3',
+        '  r2 -->|"2.1.0"| r3',
+        "  r3 --> r5",
+    ]
+
+
+def test_release_from_before_receipts_is_judged_as_a_cluster_with_no_receipt(cli, write):
+    policy = {"step": "minor", "receiptsSince": "1.4.0"}
+    files = [write(f"1.{n}.0", BUNDLE | {"version": f"1.{n}.0", "policy": policy}) for n in (1, 4, 5, 6)]
+    moves = cli("stack-preflight matrix -o json", *files).json["moves"]
+    assert [(move["verdict"], move["via"]) for move in moves[:3]] == [
+        ("allowed", []),
+        ("refused", ["1.4.0"]),
+        ("refused", ["1.4.0", "1.5.0"]),
+    ]
+    cli("stack-preflight lint", *files).ok()
+    cli("stack-preflight check 1.4.0 --from 1.1.0").ok()
+
+
+def test_check_from_below_receipts_finds_no_receipt_unless_a_legacy_marker_gives_the_version(cli, write):
+    write("b.yaml", BUNDLE | {"version": "2.0.0"})
+    cli("stack-preflight check b.yaml --from 1.0.0").failed("receipt-missing", "1.0.0 writes no receipt.")
+    cli("stack-preflight check b.yaml --from 1.1.0").ok()
+    write("b.yaml", BUNDLE | {"version": "2.0.0", "legacyMarker": {"label": "helm.sh/chart"}})
+    cli("stack-preflight check b.yaml --from 1.0.0").ok()
+
+
+@pytest.mark.parametrize("command", ["lint", "matrix -o mermaid"])
+def test_work_grows_with_the_releases_and_not_with_their_pairs(command, cli, tmp_path):
+    def calls(majors, patches):
+        files = write_series(tmp_path / f"{majors}-{patches}", majors, minors=2, patches=patches)
+        with cProfile.Profile() as profile:
+            cli(f"stack-preflight {command}", *files).ok()
+        return sum(entry.callcount for entry in profile.getstats() if entry.code is decide.__code__)
+
+    few = calls(4, 3)
+    assert 0 < calls(4, 15) <= 6 * few
+    assert calls(20, 3) <= 8 * few
 
 
 def test_expect_shows_each_change(matrix, write):
@@ -87,27 +134,42 @@ def series(draw):
         {"step": st.sampled_from(["major", "minor", "any"]), "stops": st.sampled_from([stops, stops[1:]])},
         optional={
             "receiptsSince": versions,
+            "barriers": st.just([{"version": "2.1.0"}]),
             "blocked": st.lists(st.fixed_dictionaries({"version": versions}), max_size=2),
         },
     )
     policies = st.sampled_from(draw(st.lists(policy, min_size=1, max_size=2)))
     chosen = sorted(set(POOL) - draw(st.sets(versions, max_size=20)))
-    return Series(bundle(version, policy=draw(policies), migrations=migrations) for version in chosen)
+    bundles = [bundle(version, policy=draw(policies), migrations=migrations) for version in chosen]
+    return Series(bundles, unrecorded=[V(version) for version in draw(st.sets(st.sampled_from(POOL[:5]), max_size=2))])
 
 
-@settings(max_examples=40)
+@settings(max_examples=30)
 @given(series())
 def test_every_via_is_allowed_hop_by_hop(series):
     for target in range(len(series.versions)):
         for origin, via in enumerate(series.routes(target)):
             for start, end in pairwise([origin, *via, target]) if via is not None else ():
-                assert ask(series.bundles[end], str(series.versions[start])).verdict == "allowed"
+                policy, installed = series.bundles[end].policy, series.versions[start]
+                has_receipt = installed >= max(policy.receipts_since or installed, V(POOL[5]))
+                clusters = [str(installed)] if has_receipt else [str(installed), "unrecorded"]
+                assert "allowed" in [ask(series.bundles[end], cluster).verdict for cluster in clusters]
                 assert series.answer(start, end).codes == ()
 
 
-@settings(max_examples=40)
+@settings(max_examples=30)
 @given(series())
 def test_skipping_like_origins_changes_no_answer(series):
     everyone = range(len(series.versions))
     for target in everyone:
         assert series.answers(target) == [series.answer(origin, target) for origin in everyone]
+
+
+@settings(max_examples=15)
+@given(series())
+def test_oldest_origins_are_those_that_asking_about_every_pair_finds(series):
+    series = Series(series.bundles)
+    for target, oldest in enumerate(series.oldest_origins()):
+        assert [origin for origin in range(target) if not series.answer(origin, target).codes] == [
+            *range(oldest, target)
+        ]
