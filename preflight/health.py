@@ -45,11 +45,20 @@ def _outcomes(cluster: Cluster, check: Health) -> dict[bool | None, list[str]]:
     """The names of the objects, by whether the check's condition holds for them."""
     outcomes: dict[bool | None, list[str]] = {}
     resource = Resource(check.api_version, check.resource, check.namespace)
-    for found in cluster.objects(resource, selector=check.selector, name=check.object_name):
+    names_suffice = check.absent and not check.expression
+    for found in cluster.objects(
+        resource, selector=check.selector, name=check.object_name, metadata_only=names_suffice
+    ):
         if cluster.time_left <= 0:
             raise Unreadable(f"The deadline came before all {check.resource} were evaluated.", "Raise the timeout.")
-        outcomes.setdefault(_holds(check, found), []).append(found["metadata"]["name"])
+        outcomes.setdefault(_holds(check, found), []).append(_name(check, found["metadata"]))
     return outcomes
+
+
+def _name(check: Health, metadata: dict[str, str]) -> str:
+    """With its namespace, if the check looks in all of them."""
+    home = None if check.namespace else metadata.get("namespace")
+    return f"{home}/{metadata['name']}" if home else metadata["name"]
 
 
 def _holds(check: Health, found: dict[str, Any]) -> bool | None:

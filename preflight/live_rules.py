@@ -6,7 +6,7 @@ from dataclasses import replace
 from preflight.facts import Running
 from preflight.move import Finding, Move, undecided
 from preflight.rules import barrier_finding
-from receipt.bundle import Component, strictest
+from receipt.bundle import Component, Health, strictest
 from receipt.checkpoints import crossed_barriers, goes_too_far_back, route, skipped_checkpoints, skipped_stops
 from receipt.errors import Unreadable
 from receipt.text import format_time, one_line
@@ -23,7 +23,10 @@ def components(move: Move) -> Iterator[Finding]:
             continue
         if unnumbered := [*(live.unnumbered if live else ()), *([] if component.version else [component.tag])]:
             message = f"{one_line(unnumbered[0])!r} has no version number, so that of {name} cannot be checked."
-            yield Finding("component-skipped", "warning", message, "Use a tag that starts with the version.", name)
+            remedy = "Use a tag that starts with the version."
+            if component.image_pattern and live and live.unnumbered:
+                remedy = f"Use an image whose name matches {one_line(component.image_pattern)}"
+            yield Finding("component-skipped", "warning", message, remedy, name)
         if versions := live.versions if live else () if move.origin.source == "fresh" else _said(move, name):
             yield from _component_move(move, component, versions, "runs" if live else "last ran")
         if live and not component.pinned:
@@ -44,8 +47,8 @@ def _component_move(move: Move, component: Component, versions: tuple[Version, .
         return
     lowest, highest = others[0], others[-1]
     brings = f"{'its tag is set to' if component.pinned else 'this release brings'} {target}"
-    if barriers := crossed_barriers(policy, lowest, target):
-        yield barrier_finding(move, barriers[0], name, name)._replace(
+    for barrier in crossed_barriers(policy, lowest, target):
+        yield barrier_finding(move, barrier, name, name)._replace(
             summary=f"takes {name} from {lowest} to {target}, which needs manual work"
         )
     if skipped := skipped_checkpoints(policy, lowest, target):
@@ -117,7 +120,7 @@ def requirements(move: Move) -> Iterator[Finding]:
             continue
         attempted = peer.attempt.lowest if peer and peer.attempt else None
         lowest = min(peer.version, attempted or peer.version) if peer and peer.version else None
-        if lowest is None or lowest < need.at_least:
+        if lowest is None or move.policy.rank(lowest) < need.at_least:
             state = f"is at {lowest}" if lowest else "has no receipt"
             yield Finding(
                 "requirement-unmet",
@@ -135,15 +138,30 @@ def health(move: Move) -> Iterator[Finding]:
         name = check.name
         if isinstance(failure := move.facts.health.get(name), Unreadable):
             yield undecided("health-failed", f"the health check {name} could not be evaluated", failure, name)
+        elif failure and check.absent:
+            remedy = f"Migrate or remove them, then try again. This lists them:{_list_command(move, check)}"
+            summary, step = f"fails the health check {name}", f"remove the {check.resource} that it names"
+            yield Finding("health-failed", "refusal", f"{name} {failure}.", remedy, name, summary, step)
         elif failure:
-            group = check.api_version.rpartition("/")[0]
-            which = check.object_name or (check.selector and f"--selector={check.selector}")
-            words = filter(None, ["describe", f"{check.resource}.{group}".rstrip("."), which])
-            everywhere = ["--all-namespaces"] if check.absent and not (check.namespace or check.object_name) else []
-            look = move.place.kubectl_in(check.namespace, *words, *everywhere)
+            which = check.object_name or f"--selector={check.selector}"
+            look = move.place.kubectl_in(check.namespace, "describe", _resource(check), which)
             remedy = f"Mend it, then try again. A patch release is not held up. To look:{look}"
             summary = f"fails the health check {name}"
             yield Finding("health-failed", "refusal", f"{name} {failure}.", remedy, name, summary, f"mend {name}")
+
+
+def _resource(check: Health) -> str:
+    group = check.api_version.rpartition("/")[0]
+    return f"{check.resource}.{group}" if group else check.resource
+
+
+def _list_command(move: Move, check: Health) -> str:
+    flags = [] if check.namespace else ["--all-namespaces"]
+    if check.selector:
+        flags.append(f"--selector={check.selector}")
+    if check.object_name:
+        flags.append(f"--field-selector=metadata.name={check.object_name}")
+    return move.place.kubectl_in(check.namespace, "get", _resource(check), *flags)
 
 
 def windows(move: Move) -> Iterator[Finding]:

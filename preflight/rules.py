@@ -6,6 +6,7 @@ from preflight.migration_rules import migrations
 from preflight.move import Finding, Move
 from preflight.origin_rules import receipt_missing, receipt_warnings, unreadable
 from preflight.remedies import FOLLOW_ROUTE
+from preflight.routes import way_up
 from receipt import passage
 from receipt.bundle import Barrier
 from receipt.checkpoints import (
@@ -42,17 +43,26 @@ def barriers(move: Move) -> Iterator[Finding]:
 def barrier_finding(move: Move, barrier: Barrier, subject: str, software: str) -> Finding:
     because = f": it {barrier.reason.rstrip('.')}" if barrier.reason else ""
     work = "Do the manual work that the vendor describes" + (f" at {barrier.url}" if barrier.url else "")
+    waive = f"Once it is done, waive this:{move.place.waive('barrier-crossed', move.target, subject)}"
     return Finding(
         "barrier-crossed",
         "refusal",
         f"{software} cannot be upgraded in place to {barrier.name} or later{because}.",
-        f"{work}\nOnce it is done, waive this:{move.place.waive('barrier-crossed', move.target, subject)}",
+        f"{_nearer_goal(move)}{work}\n{waive}",
         subject,
         f"needs manual work to take {software} to {barrier.name}",
         "follow the vendor's steps",
         voids_route=True,
         url=barrier.url,
     )
+
+
+def _nearer_goal(move: Move) -> str:
+    """A barrier hides the route, and nobody should learn of a skipped release only after the manual work."""
+    skipping = [f for rule in (lines_in_order, stops, migrations) for f in rule(move) if f.checkpoints]
+    if not (hop := next(way_up(move, skipping), None)):
+        return ""
+    return f"This move also {skipping[0].summary}. Before any manual work, try an upgrade to {hop}.\n"
 
 
 def lines_in_order(move: Move) -> Iterator[Finding]:

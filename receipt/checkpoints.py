@@ -115,12 +115,14 @@ def skipped_stops(policy: Policy, installed: Version, target: Version) -> Iterat
 
 
 def crossed_barriers(policy: Policy, installed: Version, target: Version) -> list[Barrier]:
-    crossed = [barrier for barrier in policy.barriers if installed.core < barrier.version <= target.core]
-    if policy.step == "none" and installed.major < target.major:
-        first = installed.next_major
-        if all(barrier.version != first for barrier in crossed):
-            crossed.append(Barrier(str(first), first, "cannot change its major in place", policy.url))
-    return sorted(crossed, key=lambda barrier: barrier.version)
+    # A prerelease is behind its release's barrier. A position just below that release is not.
+    start = installed.core if installed.is_prerelease else installed
+    barriers = {barrier.version: barrier for barrier in policy.barriers}
+    if policy.step == "none":
+        own = Version.of(start.major)
+        first = own if start < own else start.next_major
+        barriers.setdefault(first, Barrier(str(first), first, "cannot change its major in place", policy.url))
+    return [barriers[version] for version in sorted(barriers) if start < version <= target.core]
 
 
 def skipped_checkpoints(policy: Policy, installed: Version, target: Version) -> list[Checkpoint]:
@@ -156,7 +158,7 @@ def route(
         start, below = _latest_reach(policy, at, ahead[0])
         met = [point for point in ahead if point.at_least.core < below]
         at = max(start, *(point.at_least for point in met))
-        excepted = tuple(version for version in bad if at <= version and version.core < below)
+        excepted = tuple(version for version in bad if at <= policy.rank(version) and version.core < below)
         yield Hop(at, below, excepted, "; ".join(point.reason for point in met))
         ahead = [point for point in ahead if point.at_least.core >= below]
 

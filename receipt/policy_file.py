@@ -27,7 +27,7 @@ def parse_policy(entry: Entry) -> Policy:
         max_steps=int(raw.get("maxSteps", 1)),
         lines=_lines(entry, step),
         ignores_suffixes=raw.get("suffixes") == "ignore",
-        barriers=tuple(_barrier(barrier) for barrier in entry.entries("barriers", unique="version")),
+        barriers=_barriers(entry),
         url=raw.get("url"),
     )
     stops = [(stop.applies, _stop(stop, policy)) for stop in entry.entries("stops", unique="version")]
@@ -59,6 +59,8 @@ def _lines(entry: Entry, step: str) -> tuple[Line, ...]:
 def _stop(entry: Entry, policy: Policy) -> Stop:
     raw = entry.raw
     start, end = entry.version("version"), None
+    if policy.ignores_suffixes and start.is_prerelease:
+        raise entry.error("version", f"has a suffix, which 'suffixes: ignore' does not count. Write {start.core}.")
     if "through" in raw:
         last = entry.version("through")
         end = (last.next_major, last.next_minor, last.next_patch)[min(raw["through"].count("."), 2)]
@@ -69,8 +71,13 @@ def _stop(entry: Entry, policy: Policy) -> Stop:
     return stop
 
 
-def _barrier(entry: Entry) -> Barrier:
-    version = entry.version("version")
-    if version.is_prerelease:
-        raise entry.error("version", f"is a prerelease. Write {version.core}, which holds its prereleases too.")
-    return Barrier(entry.raw["version"].removeprefix("v"), version, entry.prose("reason"), entry.raw.get("url"))
+def _barriers(policy: Entry) -> tuple[Barrier, ...]:
+    barriers: dict[Version, Barrier] = {}
+    for entry in policy.entries("barriers"):
+        version, name = entry.version("version"), entry.raw["version"].removeprefix("v")
+        if version.is_prerelease:
+            raise entry.error("version", f"is a prerelease. Write {version.core}, which holds its prereleases too.")
+        if version in barriers:
+            raise entry.error("version", f"{version} has a barrier already. Keep one.")
+        barriers[version] = Barrier(name, version, entry.prose("reason"), entry.raw.get("url"))
+    return tuple(barriers.values())

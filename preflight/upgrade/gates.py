@@ -10,7 +10,7 @@ from preflight.move import Question
 from preflight.observe import observe
 from preflight.upgrade.plan import Chart
 from preflight.upgrade.release import Release
-from receipt.bundle import Blocked
+from receipt.bundle import Barrier, Blocked, Bundle
 from receipt.cluster import Cluster
 from receipt.errors import BadInput, GateError, Unreadable
 from receipt.model import Receipt, Task
@@ -35,8 +35,21 @@ class Step(NamedTuple):
 
 
 class Gates:
-    def __init__(self, release: Release, cluster: Cluster, blocked: tuple[Blocked, ...]) -> None:
-        self._release, self._cluster, self._blocked = release, cluster, blocked
+    def __init__(self, release: Release, cluster: Cluster) -> None:
+        self._release, self._cluster = release, cluster
+        self._blocked: tuple[Blocked, ...] = ()
+        self._barriers: tuple[Barrier, ...] = ()
+
+    def heed(self, blocked: tuple[Blocked, ...], barriers: tuple[Barrier, ...]) -> None:
+        """What later releases declare, and a hop's own bundle may not know."""
+        self._blocked, self._barriers = blocked, barriers
+
+    def own_bundle(self, chart: Chart) -> Bundle | None:
+        """With the release's vars. None if the chart cannot be rendered yet."""
+        try:
+            return next((q.bundle for q in self._questions(chart) if self._is_own(q, chart)), None)
+        except GateError:
+            return None
 
     def ask(self, chart: Chart) -> Step:
         """About the cluster as it is."""
@@ -70,19 +83,23 @@ class Gates:
         except BadInput as error:
             advice = f"If {chart.version} was made for a newer stack-preflight, use that one, or upgrade by hand."
             raise BadInput(f"The hooks of {chart.version} could not be read: {error}\n{advice}") from None
-        return [self._with_block_list(question, chart) for question in questions]
+        return [self._with_hindsight(question, chart) for question in questions]
 
     def _questions_from_route(self, chart: Chart, earlier: list[Decision]) -> list[Question]:
-        """The customer's vars are unknown here, so only a migration that has reported counts."""
+        """The vars are unknown here, so no stop with `when` counts, and only a migration that has reported."""
         optional = tuple(replace(migration, enabled=False) for migration in chart.bundle.migrations)
-        bundle = replace(chart.bundle, migrations=optional).blocking(self._blocked)
+        policy = replace(chart.bundle.policy, stops=tuple(stop for stop in chart.bundle.policy.stops if not stop.when))
+        bundle = replace(chart.bundle, policy=policy, migrations=optional)
         own = [decision.move.question for decision in earlier if self._is_own(decision.move.question, chart)]
-        return [replace(question, bundle=bundle, target=chart.version) for question in own]
+        return [self._with_hindsight(replace(question, bundle=bundle, target=chart.version), chart) for question in own]
 
-    def _with_block_list(self, question: Question, chart: Chart) -> Question:
+    def _with_hindsight(self, question: Question, chart: Chart) -> Question:
         if not self._is_own(question, chart):
             return question
-        return replace(question, bundle=question.bundle.blocking(self._blocked))
+        bundle = question.bundle.blocking(self._blocked)
+        barriers = {barrier.version: barrier for barrier in (*self._barriers, *bundle.policy.barriers)}
+        policy = replace(bundle.policy, barriers=tuple(barriers.values()))
+        return replace(question, bundle=replace(bundle, policy=policy))
 
     def _is_own(self, question: Question, chart: Chart) -> bool:
         """False for the gate of a subchart, which has a version line of its own."""

@@ -1,7 +1,9 @@
-"""Which release comes next, from the repository alone. Nothing here reads the cluster."""
+"""Which release comes next, from the repository's bundles. Nothing here reads the receipt."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import cache
 from typing import Any, NamedTuple
 
 from preflight.charts import Source
@@ -28,14 +30,21 @@ class Chart(NamedTuple):
 
 
 class Planner:
-    def __init__(self, repository: Repository, name: str) -> None:
+    def __init__(self, repository: Repository, name: str, for_customer: Callable[[Chart], Bundle | None]) -> None:
+        """`for_customer` gives a chart's bundle with the release's own vars, or None if it cannot."""
         self._repository, self._name = repository, name
+        self._for_customer = cache(for_customer)
         newest = self.newest()
         if not newest:
             raise Unreadable("The repository has no stable release of the chart.", "Check the chart's name.")
         self.latest = newest.version
         self._policy = newest.bundle.policy
         self.blocked = newest.bundle.policy.blocked
+        self.barriers = newest.bundle.policy.barriers
+
+    def is_past(self, installed: Version, goal: Version) -> bool:
+        """Where suffixes are ignored, a release is not past its own hotfix."""
+        return installed > goal and installed != self._policy.rank(goal)
 
     def newest(self, *bounds: Bound, without: tuple[Version, ...] = ()) -> Chart | None:
         source = self._repository.newest(*bounds, without=without)
@@ -62,8 +71,8 @@ class Planner:
 
     def next_towards(self, chart: Chart, installed: Version) -> Chart:
         """Follows first hops, since the release for one may have a route of its own."""
-        question = Question(chart.bundle, chart.version, datetime.now(UTC))
-        route = foresee(question, suppose(installed, chart.bundle)).route
+        bundle = self._to_plan_by(chart)
+        route = foresee(Question(bundle, chart.version, datetime.now(UTC)), suppose(installed, bundle)).route
         nearer = self.first_of(route, installed)
         return self.next_towards(nearer, installed) if nearer else chart
 
@@ -74,6 +83,16 @@ class Planner:
             charts.append(self.next_towards(goal, start))
             start = charts[-1].version
         return charts
+
+    def _to_plan_by(self, chart: Chart) -> Bundle:
+        """The stops and migrations that hold for this customer, or all of them if that is not known."""
+        bundle = chart.bundle
+        has_conditions = any(stop.when for stop in bundle.policy.stops) or any(m.when for m in bundle.migrations)
+        if has_conditions and (own := self._for_customer(chart)):
+            bundle = replace(bundle, policy=own.policy, migrations=own.migrations)
+        # A barrier would hide the hops before it. The gate of the hop that crosses it refuses.
+        step = "any" if bundle.policy.step == "none" else bundle.policy.step
+        return replace(bundle, policy=replace(bundle.policy, step=step, barriers=()))
 
     def _chart(self, source: Source) -> Chart:
         path, document, name, version = source

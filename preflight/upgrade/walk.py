@@ -23,18 +23,18 @@ _POLL_SECONDS = 10
 class Walk:
     """Every way to end but success raises Stopped or an error."""
 
-    # These three need the name of the release's chart, so `run` makes them.
+    # These two need the name of the release's chart, so `run` makes them.
     _repository: Repository
     _planner: Planner
-    _gates: Gates
 
     def __init__(self, args: argparse.Namespace, cluster: Cluster, outcome: Outcome) -> None:
-        self._args, self._cluster, self._outcome = args, cluster, outcome
+        self._args, self._outcome = args, outcome
         flag = vars(args).get
         place = Place(
             namespace=outcome.namespace, release=outcome.release, kubeconfig=flag("kubeconfig"), context=flag("context")
         )
         self._release = Release(place, cluster)
+        self._gates = Gates(self._release, cluster)
         # The clock of --wait starts when the run is first held up.
         self._waits_until: float | None = None
 
@@ -43,10 +43,10 @@ class Walk:
         deployed = self._settled()
         self._repository = Repository(args.chart, args.repo, scratch, args.credentials, args.plain_http)
         self._outcome.caveat = self._repository.caveat
-        self._planner = Planner(self._repository, deployed.chart)
-        self._gates = Gates(self._release, self._cluster, self._planner.blocked)
+        self._planner = Planner(self._repository, deployed.chart, self._gates.own_bundle)
 
         goal = self._goal(deployed.version)
+        self._gates.heed(self._planner.blocked, (*self._planner.barriers, *goal.bundle.policy.barriers))
         self._outcome.goal = goal.version
         warn(f"{self._release.name} is at {deployed.version}. Aiming for {goal.version}.")
         if args.dry_run:
@@ -66,7 +66,7 @@ class Walk:
         below = {"patch": installed.next_minor, "minor": installed.next_major}.get(limit)
         if to and below and to.core >= below:
             raise BadInput(f"--to {to} is further from {installed} than --max {limit} allows. Change one.")
-        if installed > (to or planner.latest):
+        if planner.is_past(installed, to or planner.latest):
             ahead_of = f"--to {to}" if to else f"the repository, whose newest release is {planner.latest}"
             raise Stopped("ahead", f"{name} {installed} is ahead of {ahead_of}.")
         if to and to != installed:
@@ -89,7 +89,7 @@ class Walk:
             else:
                 self._wait_or_stop(step, installed)
             installed = self._settled().version
-            if installed >= goal.version:
+            if installed == goal.version or self._planner.is_past(installed, goal.version):
                 return
             step = self._next_step(goal, installed)
 
