@@ -7,10 +7,11 @@ FROM ${BASE} AS build
 RUN python -m venv --without-pip /opt/upgrade-gate
 ENV PIP_NO_CACHE_DIR=1 PIP_NO_COMPILE=1 PIP_NO_DEPS=1 PIP_PYTHON=/opt/upgrade-gate/bin/python
 COPY requirements/runtime.txt /src/
-# What the programs never load: the client's typed API and its asynchronous twin, and most extensions of CEL.
+# What the programs never load: the client's typed API and its asynchronous twin, most extensions of CEL, and
+# the YAML editor, which only `init` uses.
 RUN pip install -q -r /src/runtime.txt \
  && cd /opt/upgrade-gate/lib/*/site-packages \
- && rm -r kubernetes/aio kubernetes/client/api aio* frozenlist* multidict* propcache* yarl* \
+ && rm -r kubernetes/aio kubernetes/client/api aio* frozenlist* multidict* propcache* yarl* ruamel* \
  && find kubernetes/client/models -type f ! -name __init__.py -delete \
  && find cel_expr_python/ext -type f ! -name 'ext_strings.*' ! -name 'ext_optional.*' -delete
 # The root file system is read-only, so bytecode that is not compiled here is compiled at every start.

@@ -69,15 +69,18 @@ def _parser() -> argparse.ArgumentParser:
     add("--helmfile", metavar="PATH", help="check a helmfile's layout, and its releases against its bundle")
     add("-e", "--environment", action="append", default=[], help="an environment of the helmfile; may be repeated")
 
-    sub = command("init", "add the gate, the writer and a bundle to a helmfile, or bring its bundle up to date")
+    sub = command("init", "add the gate to a chart or a helmfile, or bring a helmfile's bundle up to date")
     sub.set_defaults(run=_later("preflight.init.command", "init"))
+    add = sub.add_mutually_exclusive_group(required=True).add_argument
+    add("chart", nargs="?", metavar="CHART", help="a chart's folder")
+    add("--helmfile", metavar="PATH", help="the root file, or a folder such as helmfile.d")
     add = sub.add_argument
-    add("--helmfile", metavar="PATH", required=True, help="the root file, or a folder such as helmfile.d")
+    add("-f", "--values", action="append", default=[], metavar="FILE", help="values that the chart needs to render")
     add("-e", "--environment", action="append", default=[], help="may be repeated (default: all that it declares)")
-    add("--stack", type=argument(check_name), metavar="NAME", help="the stack's name (default: its folder's)")
+    add("--stack", type=argument(check_name), metavar="NAME", help="the stack's name (default: chart or folder)")
     add("--stack-version", type=VERSION, metavar="VERSION", help="the release of the stack that you are preparing")
     add = sub.add_mutually_exclusive_group().add_argument
-    add("--yes", action="store_true", help="change existing files without asking")
+    add("--yes", action="store_true", help="change a helmfile's files without asking")
     add("--dry-run", action="store_true", help="only show the changes, and exit 1 if there are any")
 
     sub = over_releases("matrix", "give the verdict and the route for every pair", "+", "markdown", "mermaid")

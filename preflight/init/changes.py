@@ -77,6 +77,14 @@ class Plan:
             raise BadInput(f"{error.filename}: {error.strerror}. Only the changes before it were made.") from None
 
 
+def text_of(path: Path) -> str:
+    """Encoding it with `surrogateescape` gives the same bytes again."""
+    try:
+        return path.read_bytes().decode(errors="surrogateescape")
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror}. Check the path and its permissions.") from None
+
+
 def carry_out(plan: Plan, session: Session, *, yes: bool, dry_run: bool) -> int:
     """Shows the plan, and applies all of it or none. The status is 1 while changes are left to make."""
     as_text = session.output == "text"
@@ -89,7 +97,7 @@ def carry_out(plan: Plan, session: Session, *, yes: bool, dry_run: bool) -> int:
         plan.apply()
         outcome = "The changes are written."
     else:
-        outcome = "Nothing was written. To make these changes, run it with --yes."
+        outcome = f"Nothing was written. To make these changes, run it {'without --dry-run' if yes else 'with --yes'}."
     written = agreed and not plan.is_empty
     data = {"changes": plan.summary(), "written": written, "notes": plan.notes}
     session.say("\n".join([outcome, *(f"- {note}" for note in plan.notes)]), data)

@@ -1,16 +1,25 @@
 """`stack-preflight init`."""
 
 import argparse
-from importlib.util import find_spec
 
 from preflight.init.changes import carry_out
+from preflight.init.snippets import charts_folder
 from receipt.errors import BadInput
 from receipt.program import Session
 
 
 def init(args: argparse.Namespace) -> int:
-    if not (find_spec("ruamel") and find_spec("ruamel.yaml")):
-        raise BadInput("init needs ruamel.yaml, to keep the comments in your files. Install upgrade-gate[init].")
+    # The hook's image has neither the charts nor what the two modules below import.
+    charts_folder()
+    from preflight.init.chart import plan_chart
     from preflight.init.helmfile import plan_helmfile
 
-    return carry_out(plan_helmfile(args), Session(args, offline=True), yes=args.yes, dry_run=args.dry_run)
+    session = Session(args, offline=True)
+    if args.helmfile is not None:
+        if args.values:
+            raise BadInput("--values is for a chart. A helmfile names its own, so leave it out.")
+        return carry_out(plan_helmfile(args), session, yes=args.yes, dry_run=args.dry_run)
+    for name in ("environment", "namespace", "instance"):
+        if vars(args).get(name):
+            raise BadInput(f"--{name} is for --helmfile. A chart's customers choose their own, so leave it out.")
+    return carry_out(plan_chart(args), session, yes=True, dry_run=args.dry_run)

@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from preflight.init.changes import Plan
+from receipt.document import read_document
 from receipt.errors import BadInput
 
 _PACKAGE = Path(__file__).parents[1]
@@ -10,10 +11,19 @@ _PACKAGE = Path(__file__).parents[1]
 _PLACES = (_PACKAGE / "snippets", _PACKAGE.parent / "chart-snippets")
 
 
-def copy_charts(plan: Plan, folder: Path, *charts: str) -> None:
+def charts_folder() -> Path:
     source = next((place for place in _PLACES if (place / "upgrade-gate").is_dir()), None)
     if source is None:
-        raise BadInput("This installation has no charts, as in the hook's image. Install upgrade-gate[init] with pip.")
+        raise BadInput("This installation has no charts, as in the hook's image. Install upgrade-gate with pip.")
+    return source
+
+
+def chart_version(chart: str) -> str:
+    return str(read_document(str(charts_folder() / chart / "Chart.yaml")).value["version"])
+
+
+def copy_charts(plan: Plan, folder: Path, *charts: str) -> None:
+    source = charts_folder()
     for chart in charts:
         for pattern in ("Chart.yaml", "values.yaml", "templates/*"):
             for file in sorted((source / chart).glob(pattern)):

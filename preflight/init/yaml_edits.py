@@ -1,6 +1,7 @@
 """Changes fields of a YAML file, and keeps its comments, order and quotes."""
 
 import io
+import json
 import re
 from collections.abc import Mapping
 from typing import Any
@@ -53,6 +54,11 @@ def edited(content: bytes, edits: Mapping[FieldPath, Any]) -> bytes:
         body = _dumped(yaml, root)
         text = head[0] + body if head else body
     return _spliced(yaml, text, as_lines).replace("\n", line_end).encode()
+
+
+def spelled(text: str) -> str:
+    """With quotes, if a YAML reader could take it for anything but text."""
+    return text if _PLAIN.fullmatch(text) else json.dumps(text)
 
 
 def _in_the_style_of(text: str) -> YAML:

@@ -6,12 +6,13 @@ import sys
 
 import pytest
 
-from tests.harness.tools import ROOT, call
+from tests.harness import vendors
+from tests.harness.tools import ROOT, call, helm
 from tests.world import FULL
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_both_commands_run_when_installed_outside_the_checkout(source, tmp_path, write):
+def test_both_commands_run_when_installed_outside_the_checkout(source, tmp_path, write, monkeypatch):
     if source == "git" and not shutil.which("git"):
         pytest.skip("git is not installed")
     clone = tmp_path / "clone"
@@ -43,6 +44,10 @@ def test_both_commands_run_when_installed_outside_the_checkout(source, tmp_path,
     without_extra = run("stack-preflight check bundle.yaml --receipt r.yaml")
     assert (without_extra.returncode, without_extra.stdout) == (3, "")
     assert "Install upgrade-gate[cel]" in without_extra.stderr
+
+    vendors.created(tmp_path)
+    monkeypatch.setenv("PATH", str(helm().parent))
+    assert "The changes are written." in run("stack-preflight init shop").stdout
 
 
 def test_demo_runs_to_its_end():

@@ -1,0 +1,15 @@
+"""The README's way to add the gate."""
+
+from tests.harness import vendors
+
+
+def test_chart_from_helm_create_refuses_a_jump_right_after_init(cluster, tmp_path):
+    chart = vendors.created(tmp_path)
+    cluster.helm("install", "prod", chart, "--set=replicaCount=0").ok()
+    cluster.run("stack-preflight", "init", chart).ok()
+    cluster.helm("lint", "--strict", chart).ok()
+    cluster.run("stack-preflight", "lint", chart).ok()
+
+    jump = cluster.helm("upgrade", "prod", vendors.packaged(chart, "2.0.0"))
+    jump.failed("REFUSED: shop 0.1.0 -> 2.0.0 skips major 1.")
+    assert cluster.get("deployment", "prod-shop")["metadata"]["labels"]["helm.sh/chart"] == "shop-0.1.0"
