@@ -87,6 +87,16 @@ def _parser() -> argparse.ArgumentParser:
     program.add_var_flag(sub)
     sub.add_argument("--expect", metavar="FILE", help="exit 1 on any change from this output of -o json")
 
+    sub = command("fleet", "give the verdict and the route for many installations", "csv", "markdown")
+    sub.set_defaults(run=_later("preflight.fleet.command", "fleet"))
+    add = sub.add_argument
+    add("bundle", metavar="BUNDLE", help="a bundle, a chart folder or a packaged chart")
+    # With nargs="*", argparse would take no source that follows a flag.
+    add("sources", nargs="+", default=[], metavar="SOURCE", help="a receipt file, a List or a folder").required = False
+    add("--contexts", action="append", default=[], metavar="NAME,...", help="also read these clusters")
+    add("--stack-version", type=VERSION, metavar="VERSION", help="the version, if the bundle has none")
+    program.add_var_flag(sub)
+
     sub = command("upgrade", "upgrade a Helm release hop by hop, along the route")
     sub.set_defaults(run=_later("preflight.upgrade.command", "upgrade"))
     add = sub.add_argument

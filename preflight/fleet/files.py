@@ -1,0 +1,128 @@
+"""Finds the installations in receipt files, Lists and folders."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from preflight.fleet.installation import Installation, Scope, Skipped, from_manifest
+from preflight.fleet.lists import read_file
+from receipt.document import Document
+from receipt.errors import BadInput, Unreadable
+from receipt.marker import MARKER_SUFFIX
+from receipt.names import RECEIPT_SUFFIX, check_name, check_namespace
+from receipt.schema import validate
+
+Found = Installation | Skipped
+
+_ENDINGS = (".yaml", ".yml", ".json")
+_HOW_TO_SAVE = "A receipt file is what `kubectl get configmap INSTANCE-upgrade-receipt -o yaml` prints."
+
+
+class Files:
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        self._seen: set[str] = set()
+
+    def read(self, path: str) -> Iterator[Found]:
+        """A file that two sources name counts once. A source never goes by without a row."""
+        if self._is_new(path):
+            yield from self._at_least_one(path, self._folder(path) if os.path.isdir(path) else self._file(path))
+
+    def _is_new(self, path: str) -> bool:
+        real = os.path.realpath(path)
+        is_new = real not in self._seen
+        self._seen.add(real)
+        return is_new
+
+    def _at_least_one(self, path: str, entries: Iterable[Found | None]) -> Iterator[Found]:
+        """None stands for an entry that an earlier source has given."""
+        has_one, instead = False, ""
+        for entry in entries:
+            if isinstance(entry, Skipped):
+                instead = f" {entry.source} is {entry.reason}."
+            else:
+                has_one = True
+            if entry:
+                yield entry
+        if not has_one:
+            yield _unreadable(path, f"{path}: holds no receipt of {self._scope}.{instead}")
+
+    def _folder(self, folder: str) -> Iterator[Found | None]:
+        try:
+            names = sorted(name for name in os.listdir(folder) if not name.startswith("."))
+        except OSError as error:
+            yield _unreadable(folder, f"{folder}: {error.strerror}. Check its permissions.")
+            return
+        for path in (os.path.join(folder, name) for name in names):
+            if os.path.isdir(path):
+                yield from self._folder(path) if self._is_new(path) else [None]
+            elif not path.lower().endswith(_ENDINGS):
+                yield Skipped(path, "not named *.yaml, *.yml or *.json")
+            elif not os.path.isfile(path):
+                # Opening a pipe would wait for ever.
+                yield _unreadable(path, f"{path}: is a broken link, or not a regular file.")
+            else:
+                yield from self._file(path) if self._is_new(path) else [None]
+
+    def _file(self, path: str) -> Iterator[Found]:
+        try:
+            content = read_file(path)
+        except BadInput as error:
+            yield _unreadable(path, str(error))
+            return
+        if isinstance(content, Document):
+            yield self._receipt(content, path)
+        else:
+            yield from self._at_least_one(path, self._items(content, path))
+
+    def _items(self, items: Iterable[Document | BadInput], path: str) -> Iterator[Found]:
+        for item in items:
+            if isinstance(item, BadInput):
+                yield _unreadable(path, str(item))
+                continue
+            namespace, name = _names(item.value)
+            if not name:
+                yield _unreadable(item.source, f"{item.source}: has no metadata.name.")
+            # The API server leaves the kind out of a list's items.
+            elif name.endswith(RECEIPT_SUFFIX) and item.value.setdefault("kind", "ConfigMap") == "ConfigMap":
+                place = "/".join(filter(None, [namespace, name.removesuffix(RECEIPT_SUFFIX)]))
+                yield self._receipt(item, f"{path}:{place[:320]}")
+
+    def _receipt(self, document: Document, where: str) -> Found:
+        namespace, name = _names(document.value)
+        if name.endswith(MARKER_SUFFIX):
+            return Skipped(where, "a marker")
+        place = Installation(where, None, _valid(check_namespace, namespace), _instance(name))
+        if not self._scope.admits(place.namespace, place.instance):
+            return Skipped(where, "outside -n or --instance")
+        try:
+            validate(document, "receipt")
+        except BadInput as error:
+            return place._replace(receipt=Unreadable(str(error), _HOW_TO_SAVE))
+        return from_manifest(document.value, self._scope.stack, place)
+
+
+def _unreadable(where: str, message: str) -> Installation:
+    return Installation(where, Unreadable(message, _HOW_TO_SAVE))
+
+
+def _names(manifest: Any) -> tuple[str, str]:
+    """Its namespace and its name, each empty if it has none."""
+    metadata = manifest.get("metadata") if isinstance(manifest, dict) else None
+    if not isinstance(metadata, dict):
+        return "", ""
+    return str(metadata.get("namespace") or "").strip(), str(metadata.get("name") or "").strip()
+
+
+def _instance(name: str) -> str | None:
+    """`stack-receipt` calls it "stack" in a file that was made with no instance."""
+    instance = name.removesuffix(RECEIPT_SUFFIX)
+    return None if instance in (name, "stack") else _valid(check_name, instance)
+
+
+def _valid(check: Callable[[str], str], text: str) -> str | None:
+    """Only a valid name may go into a remedy."""
+    with suppress(ValueError):
+        return check(text)
+    return None
