@@ -8,21 +8,32 @@ from receipt.lock_policy import Home
 
 
 def lock(move: Move) -> Iterator[Finding]:
-    locked, place = move.facts.locked, move.place
+    locked = move.facts.locked
     if isinstance(locked, Unreadable):
-        remedy = f"{locked.remedy}\nThe lock needs cluster-wide rights. To do without it, set "
-        finding = undecided("lock-failed", "the lock cannot be changed", locked)
-        yield finding._replace(remedy=f"{remedy}{place.values_key}.lock.enabled=false.")
+        yield lock_failed(move, locked)
         return
     if move.question.lock or not (locked and move.receipt.lock):
         return
     admitted = move.receipt.lock.admitted
-    lift = place.kubectl_in(None, *Home(place.namespace, place.instance).words_to_lift)
     yield Finding(
         "lock-held",
         "warning" if move.target in admitted or move.returns_to_marker else "refusal",
         f"The lock admits only {', '.join(map(str, admitted))}. This release has it turned off, and cannot remove it.",
-        f"To lift the lock:{lift}",
+        f"To lift the lock:{_lift(move)}",
         summary="would be denied by the lock",
         step="lift the lock",
     )
+
+
+def lock_failed(move: Move, error: Unreadable) -> Finding:
+    if move.question.lock == "on":
+        way_out = f"To do without the lock, set {move.place.values_key}.lock.enabled=false."
+    else:
+        way_out = f"Or have an administrator lift the lock:{_lift(move)}"
+    finding = undecided("lock-failed", "the lock cannot be changed", error)
+    return finding._replace(remedy=f"{error.remedy}\n{way_out}")
+
+
+def _lift(move: Move) -> str:
+    place = move.place
+    return place.kubectl_in(None, *Home(place.namespace, place.instance).words_to_lift)

@@ -1,15 +1,17 @@
 """The gate's part in the lock: it admits a release before it allows the move."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from preflight.decide import Decision
 from preflight.facts import Facts
-from preflight.move import Move, undecided
+from preflight.lock_rules import lock_failed
+from preflight.move import Move
 from preflight.observe import fact
 from receipt import lock
 from receipt.errors import Unreadable
-from receipt.labels import names_another_chart, split_label
+from receipt.labels import names_another_chart, split_label, version_in_label
 from receipt.locking import Locking
 from receipt.members import workloads_of
 from receipt.model import Guard, Receipt
@@ -20,9 +22,10 @@ def with_lock_state(facts: Facts, locking: Locking, wish: str | None) -> Facts:
     """A lock that cannot be had must stop the move before an attempt is recorded."""
 
     def read() -> bool:
-        if wish == "on":
+        in_force = isinstance(facts.receipt, Receipt) and bool(facts.receipt.lock) and locking.store.is_in_force()
+        if wish == "on" or (wish == "remove" and in_force):
             locking.store.check_rights()
-        return isinstance(facts.receipt, Receipt) and bool(facts.receipt.lock) and locking.store.is_in_force()
+        return in_force
 
     return replace(facts, locked=fact(read))
 
@@ -31,21 +34,34 @@ def admit(decision: Decision, locking: Locking, store: Store) -> Decision:
     move = decision.move
     try:
         if move.question.lock == "remove":
-            locking.set(None)
+            _remove(locking, in_force=bool(move.facts.locked))
             return replace(decision, notes=(*decision.notes, "The lock was removed."))
         receipt = store.load() or Receipt()
         guards = [*_running(move, receipt, locking), *locking.own_guards]
-        locking.set(lock.widened(receipt, move.bundle, guards, move.question.marker))
+        new = lock.widened(receipt, move.bundle, guards, move.question.marker)
+        # The record first: no hook removes a policy that the receipt does not know, and the probe needs a receipt.
+        locking.record(new)
+        locking.store.enforce(new)
     except Unreadable as error:
-        finding = undecided("lock-failed", "the lock could not be changed", error)
-        return replace(decision, findings=(*decision.findings, finding))
+        return replace(decision, findings=(*decision.findings, lock_failed(move, error)))
     return decision
+
+
+def _remove(locking: Locking, *, in_force: bool) -> None:
+    if in_force:
+        locking.store.remove()
+    else:
+        # Half of it may be left. That denies nothing, so it must not hold up an account that cannot delete it.
+        with suppress(Unreadable):
+            locking.store.remove()
+    locking.record(None)
 
 
 def _running(move: Move, receipt: Receipt, locking: Locking) -> Iterator[Guard]:
     """Guards for what ran before there was a lock, so that a failed move can be rolled back."""
     known = receipt.lock.admitted if receipt.lock else []
-    versions = [version for version in {move.origin.lowest, move.origin.highest} if version and version not in known]
+    span = {version for version in (move.origin.lowest, move.origin.highest) if version}
+    versions = span.difference(known)
     if not versions:
         return
     if receipt.release and receipt.release.members:
@@ -54,10 +70,11 @@ def _running(move: Move, receipt: Receipt, locking: Locking) -> Iterator[Guard]:
         attempt = move.receipt.attempt
         yield from lock.guards_of_stack(attempt.release) if attempt and attempt.release else ()
     for own, values in _labels_now(locking):
+        # A chart's label most often holds the stack's version. Then any other value is a leftover of a failed release.
+        shows_stack_version = not values or any(version_in_label(value, own.chart) in span for value in values)
         for version in versions:
-            # After an uninstall no workload shows it, but a chart's label most often holds the stack's version.
-            guessed = [] if move.bundle.members else [str(version)]
-            yield from (replace(own, stack_version=version, value=value) for value in values or guessed)
+            shown = [str(version)] if shows_stack_version and not move.bundle.members else values
+            yield from (replace(own, stack_version=version, value=value) for value in shown)
 
 
 def _labels_now(locking: Locking) -> list[tuple[Guard, list[str]]]:

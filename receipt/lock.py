@@ -43,10 +43,17 @@ def widened(receipt: Receipt, bundle: Bundle, guards: Iterable[Guard], marker: s
 
 def narrowed(receipt: Receipt, bundle: Bundle, lock: Lock, own: list[Guard]) -> Lock:
     """The lock after the writer. `own` are the guards of its bundle."""
+    if not admits(lock, own):
+        # No gate has allowed this release, so the policy has denied it, and the one before is still running.
+        return lock
     guards = _still_admitted(receipt, bundle, lock)
     if receipt.version == bundle.version and not receipt.attempt:
         guards = [*(guard for guard in guards if guard.stack_version != bundle.version), *own]
     return _with_guards(lock, bundle, guards)
+
+
+def admits(lock: Lock, guards: Iterable[Guard]) -> bool:
+    return {_key(guard) for guard in guards} <= {_key(guard) for guard in lock.guards}
 
 
 def with_lock(receipt: Receipt, stamp: Stamp, lock: Lock | None) -> Receipt:
@@ -76,13 +83,19 @@ def _still_admitted(receipt: Receipt, bundle: Bundle, lock: Lock) -> list[Guard]
 def _may_go_back(receipt: Receipt, bundle: Bundle, previous: Version | None) -> bool:
     if not (previous and receipt.lowest and receipt.highest):
         return False
+    if previous > receipt.highest:
+        return False  # This bundle cannot know what a newer release needs.
     # Even one that has not started: no hook runs when it does.
     if any(entry.irreversible and entry.introduced_in > previous for entry in receipt.declared.values()):
         return False
     return passage.objection(receipt, bundle, receipt.lowest, receipt.highest, previous) is None
 
 
+def _key(guard: Guard) -> tuple[Version, str, str, str, str, str]:
+    return guard.stack_version, guard.namespace, guard.release, guard.chart, guard.label, guard.value
+
+
 def _with_guards(lock: Lock, bundle: Bundle, guards: list[Guard]) -> Lock:
-    unique = {(g.stack_version, g.namespace, g.release, g.chart, g.label, g.value): g for g in guards}
+    unique = {_key(guard): guard for guard in guards}
     namespaces = {guard.namespace for guard in guards} | {place.namespace for place in bundle.footprint or ()}
     return replace(lock, guards=tuple(unique[key] for key in sorted(unique)), namespaces=tuple(sorted(namespaces)))

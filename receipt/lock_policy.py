@@ -16,8 +16,10 @@ PROBE = "upgrade-gate/probe"
 
 _LABEL_LENGTH = 63
 _NAME_LABEL = "app.kubernetes.io/name"
+_VERSION = r"[vV]?[0-9]+([._].*)?"
 _BARE_VERSION = r"^[vV]?[0-9]"
-_CONTROLLERS = r"^system:(kube-controller-manager|serviceaccount:kube-system:.*-controller)$"
+# Controllers make these with no owner, and a StatefulSet's claims keep the labels of its first release.
+_MADE_WITH_NO_OWNER = ["PersistentVolumeClaim", "Endpoints"]
 
 
 class Home(NamedTuple):
@@ -46,7 +48,8 @@ def manifests(lock: Lock, home: Home, stack: str, namespace_uid: str) -> tuple[d
     if lock.marker:
         checks.append(_marker_check(lock, home, stack, advice))
     namespaces = sorted({home.namespace, *lock.namespaces})
-    answer = home.probe_answer(hashlib.sha256(json.dumps([checks, namespaces]).encode()).hexdigest()[:16])
+    content = json.dumps([checks, namespaces, _variables()])
+    answer = home.probe_answer(hashlib.sha256(content.encode()).hexdigest()[:16])
     is_probe = f"variables.dryRun && {_is_config_map(home.namespace, home.instance + RECEIPT_SUFFIX)}"
     checks.append(_check([is_probe, f"{_cel(PROBE)} in variables.notes"], answer))
 
@@ -81,9 +84,10 @@ def manifests(lock: Lock, home: Home, stack: str, namespace_uid: str) -> tuple[d
 
 def is_guarded(labels: Mapping[str, str], guard: Guard) -> bool:
     """Whether the policy would stop an unchecked change to an object with these labels."""
-    owner = labels.get(CHART_LABEL) or labels.get("chart")
-    is_ours = not owner or re.search(_chart_pattern(guard.chart), owner)
-    return bool(is_ours and re.search(_value_pattern([guard]), labels.get(guard.label, "")))
+    owner, value = labels.get(CHART_LABEL) or labels.get("chart"), labels.get(guard.label, "")
+    is_ours = not owner or re.search(_owner_pattern(guard.chart), owner)
+    holds_version = re.search(_BARE_VERSION, value) or re.search(_chart_pattern(guard.chart), value)
+    return bool(is_ours and holds_version and re.search(_value_pattern([guard]), value))
 
 
 def _variables() -> dict[str, str]:
@@ -101,9 +105,8 @@ def _variables() -> dict[str, str]:
         ),
         "home": _first_of(("notes", "meta.helm.sh/release-namespace"), otherwise="request.namespace"),
         "chart": _first_of(("labels", CHART_LABEL), ("labels", "chart")),
-        # A StatefulSet's claims have no owner, and keep the labels of its first release.
         "byController": "(has(object.metadata.ownerReferences) && size(object.metadata.ownerReferences) > 0)"
-        f" || request.userInfo.username.matches({_cel(_CONTROLLERS)})",
+        f" || request.kind.kind in {json.dumps(_MADE_WITH_NO_OWNER)}",
         "judged": "!variables.dryRun && !variables.byController"
         f" && ({hook} == '' || ({hook}.matches('pre-(install|upgrade|rollback)') && {is_late_job}))",
     }
@@ -115,7 +118,8 @@ def _label_check(guards: list[Guard], stack: str, advice: str) -> dict[str, str]
     admitted, ours = _cel(_value_pattern(guards)), _cel(_chart_pattern(first.chart))
     # A bare version may be a subchart's. Its other labels say so, unless it has held a version of ours.
     named_as_ours = f"({_value('labels', _NAME_LABEL)} in ['', {_cel(first.chart)}] || {old}.matches({admitted}))"
-    owner_is_ours = f"(variables.chart != '' ? variables.chart.matches({ours}) : {named_as_ours})"
+    chart_is_ours = f"variables.chart.matches({_cel(_owner_pattern(first.chart))})"
+    owner_is_ours = f"(variables.chart != '' ? {chart_is_ours} : {named_as_ours})"
     conditions = [
         f"variables.release == {_cel(first.release)} && variables.home == {_cel(first.namespace)}",
         f"variables.judged && {value} != {old} && !{value}.matches({admitted})",
@@ -154,7 +158,12 @@ def _by_release(lock: Lock) -> list[list[Guard]]:
 
 
 def _chart_pattern(chart: str) -> str:
-    return f"^{re.escape(chart)}(-[vV]?[0-9]+([._].*)?)?$"
+    return f"^{re.escape(chart)}-{_VERSION}$"
+
+
+def _owner_pattern(chart: str) -> str:
+    """A chart's label that names no other chart: it has this one's name, a version, or both."""
+    return f"^({re.escape(chart)}(-{_VERSION})?|{_VERSION})$"
 
 
 def _value_pattern(guards: list[Guard]) -> str:

@@ -46,7 +46,7 @@ class LockStore:
             if self._cluster.apply(resource, manifest, dry_run=dry_run) is None:
                 raise Unreadable(
                     "This cluster has no ValidatingAdmissionPolicy, which came with Kubernetes 1.30.",
-                    "Set upgradeGate.lock.enabled=false.",
+                    "Upgrade Kubernetes first.",
                 )
         return answer
 
@@ -60,6 +60,6 @@ class LockStore:
             if self._cluster.time_left < 2 * _POLL_SECONDS:
                 raise Unreadable(
                     f"The API server did not act on the change to the policy {self._home.policy_name} in time.",
-                    "Try again. If its admission plugin ValidatingAdmissionPolicy is off, turn the lock off too.",
+                    "Check that its admission plugin ValidatingAdmissionPolicy is on, and try again.",
                 )
             time.sleep(_POLL_SECONDS)

@@ -30,11 +30,7 @@ class Locking:
         release, chart = args.release or self.home.instance, args.chart or bundle.stack
         return lock.guards_of_chart(bundle, self.home.namespace, release, chart, args.label_version)
 
-    def set(self, new: Lock | None) -> None:
-        if new:
-            self.store.enforce(new)
-        else:
-            self.store.remove()
+    def record(self, new: Lock | None) -> None:
         self._session.store.update(lambda receipt: lock.with_lock(receipt, self._session.stamp(), new))
 
     def narrow(self, receipt: Receipt) -> None:
@@ -44,27 +40,29 @@ class Locking:
         try:
             new = lock.narrowed(receipt, self._bundle, receipt.lock, self.own_guards)
             if new != receipt.lock and self.store.is_in_force():
-                self.set(new)
-            if not receipt.attempt:
-                self._warn_of_unguarded(new)
+                self.store.enforce(new)
+                self.record(new)
+            if not receipt.attempt and lock.admits(new, self.own_guards):
+                self._warn_of_unguarded()
         except GateError as error:
             warn(f"WARNING: the lock could not be brought up to date. {explain(error)}")
 
-    def _warn_of_unguarded(self, current: Lock) -> None:
+    def _warn_of_unguarded(self) -> None:
         if self._session.settings.in_subchart:
             return  # The other workloads of its release are not its own.
         guards = {(guard.namespace, guard.release): guard for guard in self.own_guards}
-        if any(guard not in current.guards for guard in guards.values()):
-            return
-        unguarded = [
-            f"{kind} {metadata['namespace']}/{metadata['name']}"
-            for release, kind, metadata in workloads_of(self.cluster, current.namespaces)
+        # Not all of the lock's namespaces: the right to list is granted only for those of this bundle.
+        namespaces = {namespace for namespace, _ in guards} | {one.namespace for one in self._bundle.footprint or ()}
+        unguarded = {
+            f"{kind} {metadata['namespace']}/{metadata['name']}": guards[release].label
+            for release, kind, metadata in workloads_of(self.cluster, sorted(namespaces))
             if release in guards and not is_guarded(metadata.get("labels") or {}, guards[release])
-        ]
+        }
         if unguarded:
+            labels = " or ".join(sorted(set(unguarded.values())))
             text = (
                 f"The lock does not guard {', '.join(unguarded)}. "
-                f"It needs the label {self._bundle.version_label}, with the version of the release's own chart."
+                f"It needs the label {labels}, with the version of the release's own chart."
             )
             warn(f"WARNING: {text}")
             announce(self._session, from_chart("JOB"), "LockIncomplete", text)

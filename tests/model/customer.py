@@ -24,6 +24,9 @@ def follow_the_advice(world, goal=VERSIONS[-1]):
         if allowed:
             world.run_task()
             target = goal
+        elif world.was_denied:
+            assert world.witness.harmed or not world.releases[target].has_gate, "the lock must be lifted"
+            world.lift_lock()
         else:
             target = _act_on(world, world.decision, target)
     raise AssertionError("the advice goes round in a circle")

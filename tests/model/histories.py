@@ -18,6 +18,7 @@ ANY_WAY = [*WITH_HOOKS, NO_HOOKS, GATE_DELETED]
 ORDERLY = ["upgrade"] * 10 + ["run_task"] * 5 + ["rollback"] * 3 + ["reset_task", "late_report", "uninstall"]
 ORDERLY += ["waive_downgrade"]
 ANY_ACTION = [*ORDERLY, "back_up_receipt", "restore_receipt", "delete_receipt"]
+ON_THE_LOCK = ["toggle_lock", "toggle_lock", "lift_lock"]
 
 
 def next_step(world, pick, actions=ANY_ACTION, ways=ANY_WAY):
@@ -44,7 +45,11 @@ def _target(world, pick):
 
 
 def take(world, step):
-    return getattr(world, step[0])(*step[1:])
+    result = getattr(world, step[0])(*step[1:])
+    # Chance would seldom try the few moves that the lock lets through.
+    for name in sorted(world.policy or ()):
+        world.copy().upgrade(name, NO_HOOKS)
+    return result
 
 
 def complaint_about(steps, old_library=()):
@@ -71,24 +76,36 @@ def shrink(steps, old_library=()):
     return complaint, steps
 
 
-def run(seed, length=12, **options):
-    """One history, then the way out of it. Every other seed has hooks that always run and a receipt that is safe."""
+def run(seed, length=12, locked=False, **options):
+    """One history, then the way out of it. Every other seed has hooks that always run and a receipt that is safe.
+
+    With `locked` it begins with the lock on, and every seed may skip hooks.
+    """
     pick, world, steps, verdicts = random.Random(seed).choice, World(), [], Counter()
+    if locked:
+        options = {"actions": (ORDERLY if seed % 2 else ANY_ACTION) + ON_THE_LOCK}
+        steps.append(("toggle_lock",))
+        take(world, steps[-1])
     options = options or ({"actions": ORDERLY, "ways": WITH_HOOKS} if seed % 2 else {})
     try:
         for _ in range(1 + seed // 2 % length):
             steps.append(next_step(world, pick, **options))
-            world.decision = None
+            world.decision, world.was_denied = None, False
             take(world, steps[-1])
             verdicts[world.decision.verdict if world.decision else "not gated"] += 1
+            verdicts["denied"] += world.was_denied
         follow_the_advice(world)
     except AssertionError as error:
         raise AssertionError(f"seed {seed}: {error}\n" + "\n".join(map(str, shrink(steps)[1]))) from error
     return verdicts
 
 
+def _run_any(seed):
+    return run(seed, locked=seed % 5 == 0)
+
+
 if __name__ == "__main__":
     count, start = int(sys.argv[1]), time.monotonic()
     with ProcessPoolExecutor() as pool:
-        total = sum(pool.map(run, range(count), chunksize=500), Counter())
+        total = sum(pool.map(_run_any, range(count), chunksize=500), Counter())
     print(f"{count:,} histories passed in {time.monotonic() - start:.0f} s. Steps: {dict(total)}")

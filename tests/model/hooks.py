@@ -2,6 +2,7 @@
 
 import json
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from preflight.facts import Facts
 from preflight.move import Question
 from preflight.record import recorded
 from preflight.remedies import Place
-from receipt import codec, transitions
+from receipt import codec, lock, transitions
 from receipt.errors import Refused
 from receipt.model import Receipt
 from receipt.settings import Settings
@@ -30,6 +31,9 @@ class Call(NamedTuple):
     receipt: Receipt | None
     marker: object
     footprint: str | None
+    # What the chart tells it to do with the lock, and whether a policy is in force.
+    lock: str | None = None
+    locked: bool | None = None
 
 
 def gate(release, call):
@@ -38,8 +42,26 @@ def gate(release, call):
         return _old_gate(release, call)
     asked = (release.bundle, release.version, call.stamp.at, call.settings, PLACE, call.rollback, call.revision)
     seen = {"applied": call.marker, "marker_sought": MARKER, "has_workloads": call.footprint == "a workload"}
-    decision = decide(Question(*asked, marker=MARKER), Facts(call.receipt, call.footprint, **seen))
+    facts = Facts(call.receipt, call.footprint, locked=call.locked, **seen)
+    decision = decide(Question(*asked, marker=MARKER, lock=call.lock), facts)
     return decision, recorded(call.receipt or Receipt(), call.stamp, decision)
+
+
+def admit(release, receipt, decision, stamp):
+    """The receipt after a gate that has the lock on has allowed a move."""
+    origin = decision.move.origin
+    running = [version for version in (origin.lowest, origin.highest) if version]
+    guards = [replace(_guard(release), stack_version=version, value=str(version)) for version in running]
+    return lock.with_lock(receipt, stamp, lock.widened(receipt, release.bundle, [*guards, _guard(release)], MARKER))
+
+
+def narrow(release, receipt):
+    return replace(receipt, lock=lock.narrowed(receipt, release.bundle, receipt.lock, [_guard(release)]))
+
+
+def _guard(release):
+    (guard,) = lock.guards_of_chart(release.bundle, "shop", "acme", "acme", None)
+    return guard
 
 
 def writer(release, receipt, stamp):

@@ -9,6 +9,8 @@ class Witness:
         self.span = ()
         # What was running when each unfinished move began. Going back there abandons it.
         self.left = frozenset()
+        # Every release that a gate has allowed, or has allowed a move from.
+        self.allowed = frozenset()
         # The migrations whose completion is on record.
         self.reported = frozenset()
         # How many releases were applied with no gate since a hook last saw the cluster.
@@ -28,6 +30,7 @@ class Witness:
                 self._check_refusal(world, target, decision)
             return
         self.was_waived = bool(decision.waivers)
+        self.allowed |= {*self.span, world.running, target}
         vouched = {waiver.code for waiver in decision.waivers} - {
             "downgrade"
         } or decision.move.origin.source == "adoption"
@@ -46,6 +49,15 @@ class Witness:
     def check_automatic_rollback(self, world, target, allowed):
         reverses = IRREVERSIBLE in world.touched and not target.has(IRREVERSIBLE)
         assert allowed or reverses or self.harmed or self.unseen, "Helm's own rollback is refused"
+
+    def check_lock(self, world, release, gated):
+        """A policy is in force, and the workloads' label is about to change."""
+        if world.was_denied:
+            knows_the_lock = gated and not release.old_library and not self.blind
+            assert not knows_the_lock, "the lock denies what the gate has allowed"
+        elif not (gated or self.blind or release == world.running or release in self.span):
+            assert release in self.allowed, "the lock admits what no gate has"
+            assert self._is_safe(world, world.running, release), "the lock admits an unsafe move"
 
     def applying(self, world, release, gated):
         start = world.running

@@ -5,7 +5,7 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import NamedTuple
 
-from receipt import transitions
+from receipt import lock, transitions
 from receipt.marker import Marker
 from receipt.model import Receipt, Task, Waiver
 from receipt.settings import Settings
@@ -29,6 +29,8 @@ class Revision(NamedTuple):
     # The number in its hooks, which a rollback copies.
     rendered_as: int
     succeeded: bool
+    # What its hooks do with the lock.
+    lock: str | None = None
 
 
 class World:
@@ -40,6 +42,9 @@ class World:
         self.revisions = ()
         self.values = Settings()
         self.receipt = self.backup = self.marker = None
+        # The lock's value, and the labels that its policy admits. None while there is no policy.
+        self.wants_lock, self.policy = False, None
+        self.was_denied = False
         # The truth: the release that last ran on the data, and the work that was done and begun on it.
         self.running, self.has_workloads = None, False
         self.done = self.touched = frozenset()
@@ -60,7 +65,8 @@ class World:
         release = self.releases[name]
         good = [index for index, revision in enumerate(self.revisions) if revision.succeeded]
         base = self.revisions[good[-1]] if good else self._last()
-        allowed = self._operate(Revision(release, len(self.revisions) + 1, False), base, how, rollback=False)
+        revision = Revision(release, len(self.revisions) + 1, False, self._lock_wish(release))
+        allowed = self._operate(revision, base, how, rollback=False)
         if atomic and good and how != NO_HOOKS and not self.revisions[-1].succeeded:
             refusal = self.decision
             self.rollback(good[-1] + 1, automatic=True)
@@ -71,7 +77,7 @@ class World:
         allowed = self._operate(self.revisions[number - 1], self._last(), how, rollback=True)
         if automatic:
             self.witness.check_automatic_rollback(self, self.revisions[-1].release, allowed)
-        if not allowed:
+        if not allowed and not self.was_denied:
             self.revisions = self.revisions[:-1]  # The customer leaves pending-rollback, as printed.
         return allowed
 
@@ -126,6 +132,13 @@ class World:
         self.witness.permitted = name
         self.upgrade(name)
 
+    def toggle_lock(self):
+        """In values, for the upgrades to come."""
+        self.wants_lock = not self.wants_lock
+
+    def lift_lock(self):
+        self.policy = None
+
     def stamp(self):
         self.clock += timedelta(minutes=1)
         return transitions.Stamp("id", self.clock, "test")
@@ -133,16 +146,28 @@ class World:
     def _last(self):
         return self.revisions[-1] if self.revisions else None
 
+    def _lock_wish(self, release):
+        if not release.has_gate or release.old_library:
+            return None
+        if self.wants_lock:
+            return "on"
+        return "remove" if self.receipt and self.receipt.lock else None
+
     def _operate(self, revision, base, how, rollback):
-        """False if the gate stopped it."""
+        """False if the gate or the lock stopped it."""
         release = revision.release
         self.revisions += (revision._replace(succeeded=False),)
-        self.decision = None
+        self.decision, self.was_denied = None, False
         gated = release.has_gate and how not in (NO_HOOKS, GATE_DELETED)
         if gated and not self._gate(revision, rollback):
             return False
         if how == FAILS_BEFORE:
             return True
+        if self.policy is not None and not (self.has_workloads and release == self.running):
+            self.was_denied = release.name not in self.policy
+            self.witness.check_lock(self, release, gated)
+            if self.was_denied:
+                return False
         self.witness.applying(self, release, gated)
         self._apply(release, base)
         if how == FAILS_AFTER:
@@ -150,6 +175,9 @@ class World:
         if release.has_writer and how != NO_HOOKS:
             self.receipt = hooks.writer(release, self.receipt, self.stamp())
             self.witness.writer_ran(self, release)
+            if revision.lock == "on" and self.policy is not None and self.receipt and self.receipt.lock:
+                self.receipt = hooks.narrow(release, self.receipt)
+                self._enforce()
         self.revisions = (*self.revisions[:-1], revision._replace(succeeded=True))
         return True
 
@@ -159,6 +187,10 @@ class World:
         call = hooks.Call(
             self.stamp(), str(revision.rendered_as), rollback, settings, self.receipt, self.marker, footprint
         )
+        wish = None if rollback and revision.lock == "remove" else revision.lock
+        if self.receipt and self.receipt.lock:
+            call = call._replace(locked=self.policy is not None)
+        call = call._replace(lock=wish)
         self.decision, receipt = hooks.gate(revision.release, call)
         allowed = self.decision.verdict == "allowed"
         if not allowed:
@@ -166,7 +198,15 @@ class World:
             assert again.verdict == "refused", "a refusal gives way when the command is repeated"
         self.witness.judge(self, revision.release, self.decision, rollback)
         self.receipt = receipt if receipt != Receipt() else self.receipt
+        if allowed and wish == "on":
+            self.receipt = hooks.admit(revision.release, receipt, self.decision, self.stamp())
+            self._enforce()
+        elif allowed and wish == "remove":
+            self.receipt, self.policy = lock.with_lock(receipt, self.stamp(), None), None
         return allowed
+
+    def _enforce(self):
+        self.policy = frozenset(guard.value for guard in self.receipt.lock.guards)
 
     def _apply(self, release, base):
         if self.running is None:

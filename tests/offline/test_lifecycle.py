@@ -87,6 +87,27 @@ TestLifecycle = Lifecycle.TestCase
 TestLifecycle.settings = settings(max_examples=300, stateful_step_count=12)
 
 
+class LockedLifecycle(Lifecycle):
+    @initialize(near=neighbourhoods, index=st.integers(0, 2), from_the_start=st.booleans())
+    def install(self, near, index, from_the_start):
+        self.world, self.near, self.steps = World(), near, []
+        steps = [("toggle_lock",), ("upgrade", near[index])]
+        for step in steps if from_the_start else reversed(steps):
+            self.take(*step)
+
+    @rule(action=st.sampled_from(histories.ON_THE_LOCK))
+    def meddle_with_the_lock(self, action):
+        self.take(action)
+
+
+TestLockedLifecycle = LockedLifecycle.TestCase
+TestLockedLifecycle.settings = settings(max_examples=200, stateful_step_count=12)
+
+
+def test_seeded_histories_with_the_lock_land_nothing_unchecked_and_have_a_way_out():
+    assert sum(histories.run(seed, locked=True)["denied"] for seed in range(500)) > 100
+
+
 @pytest.mark.parametrize("first", range(0, 1000, 250))
 def test_seeded_histories_get_right_verdicts_and_a_way_out(first):
     assert sum(histories.run(seed)["refused"] for seed in range(first, first + 250))

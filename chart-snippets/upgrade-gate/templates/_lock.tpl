@@ -48,5 +48,8 @@
 {{- end -}}
 {{- /* An installer with no cluster-wide rights is stopped here, by an error that shows only this name. */ -}}
 {{- $name := printf "%s:the-lock-needs-cluster-wide-rights:or-set-%s.lock.enabled=false" .account $g.valuesKey -}}
+{{- if ne $g.lock "on" -}}
+  {{- $name = printf "%s:the-lock-needs-cluster-wide-rights:or-set-%s.rbac.clusterWide=false" .account $g.valuesKey -}}
+{{- end -}}
 {{- include "upgrade-gate.v1._rights" (dict "g" $g "name" $name "account" .account "reads" $needs "annotations" .annotations) }}
 {{- end -}}
