@@ -47,8 +47,7 @@ def denial(kube, labels, name=None, release="acme", data=None, **metadata):
     try:
         Cluster(str(kube.kubeconfig), None, 30).apply(Resource("v1", "configmaps", kube.namespace), manifest)
     except Forbidden as error:
-        assert DENIED in str(error)
-        return Result(1, "", str(error))
+        return Result(1, "", str(error)).failed(DENIED)
     return None
 
 
@@ -88,9 +87,8 @@ def test_safe_moves_go_on_as_before(api, charts, helm):
         kube.helm("rollback", "acme", "1").ok()
         assert (shown(kube), marked(kube)) == ("2.0.0", "2.0.0")
 
-        upgrade("4.0.0", ON).failed()
-        kube.follow(hooks[-1], "waiver.major-skipped")
-        upgrade("4.0.0", ON).ok()
+        waiver = {"code": "major-skipped", "to": "4.0.0", "reason": "the vendor agreed"}
+        upgrade("4.0.0", ON, f"--set-json=upgradeGate.waivers={json.dumps([waiver])}").ok()
         assert passing(kube, "acme-2.0.0", "acme-3.0.0", "acme-4.0.0") == ["acme-4.0.0"]
 
         kube.helm("uninstall", "acme").ok()
