@@ -115,10 +115,10 @@ def skipped_stops(policy: Policy, installed: Version, target: Version) -> Iterat
 
 
 def crossed_barriers(policy: Policy, installed: Version, target: Version) -> list[Barrier]:
-    # A prerelease is behind its release's barrier. A position just below that release is not.
-    start = installed.core if installed.is_prerelease else installed
+    start = installed.core
     barriers = {barrier.version: barrier for barrier in policy.barriers}
     if policy.step == "none":
+        # A cluster with no receipt may stand just below a major.
         own = Version.of(start.major)
         first = own if start < own else start.next_major
         barriers.setdefault(first, Barrier(str(first), first, "cannot change its major in place", policy.url))
