@@ -1,5 +1,6 @@
 """Evaluates one health check. What comes out names objects, and holds nothing of their contents."""
 
+from dataclasses import replace
 from typing import Any
 
 from preflight.expressions import compiled
@@ -22,9 +23,13 @@ def failure(cluster: Cluster, check: Health) -> str | None:
     try:
         outcomes = _outcomes(cluster, check)
     except NotServed:
-        if check.absent:
+        if not check.absent:
+            raise
+        # The kind may still be there, in another version or with no namespace.
+        if not (served := cluster.served(Resource(check.api_version, check.resource, check.namespace))):
             return None
-        raise
+        check = replace(check, api_version=served.api_version, namespace=served.namespace)
+        outcomes = _outcomes(cluster, check)
     if check.absent and True in outcomes:
         return f"found {_named(check, outcomes[True])}, of which there must be none"
     if not check.absent and not outcomes:

@@ -29,7 +29,7 @@ from receipt.text import suggest
 from receipt.version import Version
 
 _BUILT_IN = ("release", "namespace")
-_VERSION_KEYS = {"version", "receiptsSince", "introducedIn", "requiredBefore", "atLeast", "through"}
+_VERSION_KEYS = {"version", "receiptsSince", "introducedIn", "requiredBefore", "atLeast"}
 _KEYS_WITH_VARS = {
     "namespace",
     "selector",

@@ -135,6 +135,20 @@ class Cluster:
                 return
             query["continue"] = token
 
+    def served(self, resource: Resource) -> Resource | None:
+        """The same kind, in the version and the scope in which the server has it. Any account may ask."""
+        group, rule = resource.api_version.rpartition("/")[0], "Bind the account to the ClusterRole system:discovery."
+        versions = ["v1"]
+        if group:
+            found = self._request("GET", f"/apis/{group}", rule) or {}
+            versions = [version["groupVersion"] for version in found.get("versions", [])]
+        for version in versions:
+            listed = self._request("GET", f"/{'apis' if group else 'api'}/{version}", rule) or {}
+            for kind in listed.get("resources", []):
+                if kind["name"] == resource.plural:
+                    return Resource(version, resource.plural, resource.namespace if kind["namespaced"] else None)
+        return None
+
     def ensure(self, resource: Resource, manifest: dict[str, Any]) -> dict[str, Any]:
         """Creates an object by server-side apply, since RBAC cannot limit a POST to one name."""
         if (reply := self.apply(resource, manifest)) is None:
@@ -207,6 +221,8 @@ class Cluster:
             reply = self._exchange(method, path, headers, body, limit)
             status = reply.status
             if status in (200, 201) and "metadata" in reply.body and reply.body.get("kind") != "Status":
+                return reply.body
+            if status == 200 and reply.body.get("kind") in ("APIGroup", "APIResourceList"):
                 return reply.body
             if method == "DELETE" and status in (200, 202) and "kind" in reply.body:
                 return reply.body

@@ -36,6 +36,11 @@ def lint_bundle(release: Release) -> Iterator[Problem]:
             yield problem(
                 field, "checkpoint-unenforced", message, f"Make its work a migration, required before {gated}."
             )
+    for index, barrier in enumerate(bundle.policy.barriers):
+        if gated and barrier.version < gated:
+            message = f"Releases below {gated} have no gate, so a customer can cross the barrier {barrier.name} unseen."
+            remedy = "Add a legacyMarker, so that the first release with receipts can gate."
+            yield problem(("policy", "barriers", index), "checkpoint-unenforced", message, remedy)
     for index, migration in enumerate(bundle.migrations):
         field, name = ("migrations", index), migration.id
         if since and migration.introduced_in < since:

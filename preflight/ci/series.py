@@ -104,7 +104,9 @@ class Series:
         if hop not in self._members:
             start = bisect_left(self._usable, hop.at_least, key=lambda index: self._ranks[index])
             end = bisect_left(self._usable, hop.below, key=lambda index: self._ranks[index])
-            self._members[hop] = self._best_first(i for i in self._usable[start:end] if hop.admits(self._ranks[i]))
+            # The range goes by rank, and the block list by exact version.
+            within = (i for i in self._usable[start:end] if self._ranks[i].core < hop.below)
+            self._members[hop] = self._best_first(i for i in within if self.versions[i] not in hop.excepted)
         return self._members[hop]
 
     def via(self, origin: int, target: int) -> tuple[int, ...] | None:

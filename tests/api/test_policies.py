@@ -51,6 +51,7 @@ def test_hook_holds_every_field_with_the_rights_that_the_chart_derives(api, char
         "health": [
             {"name": "none-here"} | gone,
             {"name": "none-anywhere", "clusterScoped": True, "objectName": "old"} | gone,
+            {"name": "old-version"} | gone | {"apiVersion": f"{legacy.group}/v1beta1"},
             {"name": "unknown-kind"} | gone | {"apiVersion": f"g{secrets.token_hex(4)}.example/v1"},
             {"name": "none-unready", "expression": 'status.conditions[0].status != "True"'} | gone,
         ],
@@ -66,6 +67,7 @@ def test_hook_holds_every_field_with_the_rights_that_the_chart_derives(api, char
             f"acme cannot be upgraded in place to 2026.2 or later. See {PAGE}\n",
             f"db cannot be upgraded in place to 16.0.0 or later: it cannot change its major in place. See {PAGE}/db\n",
             f"none-here found databases old in the namespace {api.namespace}, of which there must be none.",
+            "old-version found databases old in",
             f"none-anywhere found databases {api.namespace}/old, of which there must be none.",
         )
         assert not [word for word in ("unknown-kind", "none-unready", "Route:", "Undecided") if word in refusal.text]

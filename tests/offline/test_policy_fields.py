@@ -73,6 +73,11 @@ def test_lint_finds_an_unlisted_line_and_a_dropped_barrier(cli, write):
     cli("stack-preflight lint", *files).failed("barrier-dropped")
 
 
+def test_lint_finds_a_barrier_that_no_gate_holds(cli, write):
+    files = publish(write, "4.0.0", {"policy": BARRIER | {"receiptsSince": "3.0.0"}})
+    cli("stack-preflight lint", *files).failed("checkpoint-unenforced", "cross the barrier 3.0 unseen")
+
+
 def test_stop_with_when_holds_only_a_customer_who_has_used_the_feature(cli, write):
     fields = {"vars": {"npm": False}, "policy": {"stops": [{"version": "1.1", "when": "npm"}]}}
     files = publish(write, "1.0.0 1.1.0 1.2.0", fields)
@@ -160,6 +165,17 @@ class TestIgnoredSuffixes:
         for version, expected in {"1.6.2-hotfix.1": [], "1.6.1-hotfix.1": ["stop-skipped"]}.items():
             settings = Settings(adoption=Adoption(V(version), V("1.7.0"), "seen"))
             assert codes(ask(release, "unrecorded", settings=settings)) == expected
+
+    def test_cluster_from_before_receipts_is_still_below_the_first_release_that_writes_one(self):
+        release = self.release(
+            "1.5.0", policy={"step": "major", "receiptsSince": "1.1.0", "stops": [{"version": "1.1"}]}
+        )
+        assert codes(ask(release, "unrecorded")) == ["stop-skipped"]
+
+    def test_matrix_goes_through_the_hotfix_of_a_blocked_release(self, cli, write):
+        fields = {"policy": IGNORE | {"blocked": [{"version": "1.6.0"}]}}
+        files = publish(write, "1.5.0 1.6.0 1.6.0-hotfix.1 1.7.0", fields)
+        assert "1.5.0 -> 1.6.0-hotfix.1 -> 1.7.0" in cli("stack-preflight matrix", *files).out
 
     def test_hotfix_of_another_stack_meets_a_requirement(self):
         requires = [{"instance": "control", "atLeast": "2.4.0"}]
@@ -261,7 +277,7 @@ def draw_released_bundle(chance):
         if not target.startswith(f"{introduced}-"):
             migrations.append({"id": f"m{number}", "introducedIn": str(introduced)} | required | more)
     fields = {"policy": {key: value for key, value in policy.items() if chance.random() < 0.7}}
-    fields |= {"vars": {"search": chance.random() < 0.5}, "migrations": migrations}
+    fields |= {"vars": {"search": chance.random() < 0.5, "through": "vpn"}, "migrations": migrations}
     return target, fields, [version("", "-rc.1") for _ in range(6)]
 
 
