@@ -84,10 +84,12 @@ class Files:
             namespace, name = _names(item.value)
             if not name:
                 yield _unreadable(item.source, f"{item.source}: has no metadata.name.")
-            # The API server leaves the kind out of a list's items.
-            elif name.endswith(RECEIPT_SUFFIX) and item.value.setdefault("kind", "ConfigMap") == "ConfigMap":
+            elif name.endswith(RECEIPT_SUFFIX) and _may_be_config_map(item.value):
+                item.value.setdefault("kind", "ConfigMap")  # The API server leaves it out of a list's items.
                 place = "/".join(filter(None, [namespace, name.removesuffix(RECEIPT_SUFFIX)]))
                 yield self._receipt(item, f"{path}:{place[:320]}")
+            elif isinstance(data := item.value.get("data"), dict) and data.get("stack") == self._scope.stack:
+                yield Skipped(item.source, f"about {self._scope.stack}, but not named *{RECEIPT_SUFFIX}")
 
     def _receipt(self, document: Document, where: str) -> Found:
         namespace, name = _names(document.value)
@@ -105,6 +107,11 @@ class Files:
 
 def _unreadable(where: str, message: str) -> Installation:
     return Installation(where, Unreadable(message, _HOW_TO_SAVE))
+
+
+def _may_be_config_map(item: dict[str, Any]) -> bool:
+    """The writer's Job and Role have the receipt's name too."""
+    return "data" in item or item.get("kind") in (None, "ConfigMap")
 
 
 def _names(manifest: Any) -> tuple[str, str]:

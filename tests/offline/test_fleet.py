@@ -122,6 +122,15 @@ def test_namespace_and_instance_narrow_a_list(cli, write):
     assert list(verdicts(cli(FLEET, "l", "-o", "json", "-n", "b", "--instance", "acme"))) == ["l:b/acme"]
 
 
+def test_receipt_with_a_spoiled_kind_or_name_does_not_vanish_from_a_list(cli, write):
+    job = {"kind": "Job", "metadata": {"name": "acme-upgrade-receipt"}}
+    renamed = saved("1.0.0") | {"metadata": {"name": "backup"}}
+    write("l", listed(saved("4.0.0", "a"), saved("1.0.0", "b") | {"kind": "configmap"}, renamed, job))
+    result = cli(FLEET, "l", "-o", "json")
+    assert verdicts(result) == {"l:a/acme": "allowed", "l:b/acme": "undecided"}
+    assert result.json["skipped"] == [{"source": "l:items[2]", "reason": "about acme, but not named *-upgrade-receipt"}]
+
+
 @pytest.mark.parametrize("form", ["yaml", "utf-8", "utf-16"])
 def test_list_may_be_larger_than_a_document_and_a_bad_item_is_one_row(cli, write, form):
     filler = [{"metadata": {"name": f"c{n}"}, "data": {"items": "x" * (MAX_BYTES // 40)}} for n in range(41)]
