@@ -115,6 +115,9 @@ def test_failed_job_is_deleted_in_its_own_namespace_and_the_task_can_run_again(a
     customer.apply("1.2.0", migrations=FILL).ok()
     customer.receipt(f"migration start fill --job={tasks.namespace}/fill").ok()
     customer.receipt("migration fail fill").ok()
+    customer.apply("2.0.0", migrations=FILL).failed("its Job is trying again", "Wait until fill is complete")
+    conditions = [{"type": name, "status": "True"} for name in ("FailureTarget", "Failed")]
+    tasks.set_status("job", "fill", startTime=LONG_AGO, failed=1, conditions=conditions)
 
     result = customer.apply("2.0.0", migrations=FILL).failed("delete its Job and apply the installed version again")
     for _ in range(2):

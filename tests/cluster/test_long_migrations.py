@@ -212,3 +212,10 @@ def test_wrapper_reports_start_and_completion_with_the_image_of_the_last_release
     (pod,) = cluster.get("pods")
     sidecar = next(entry for entry in pod["status"]["initContainerStatuses"] if entry["name"] == "report-watch")
     assert (sidecar["restartCount"], sidecar["state"]["terminated"]["exitCode"]) == (0, 0)
+
+
+def test_hook_that_fails_to_start_a_task_keeps_no_right_to_create_jobs(kube, charts):
+    no_time = "--set=upgradeGate.nodeSelector.no=where,upgradeGate.activeDeadlineSeconds=1"
+    chart = charts.make("2.1.0", wrapped(id="fill", detach=True), include="")
+    apply(kube, chart, no_time).failed("acme-fill-start")
+    assert not may_start_pods(kube)
