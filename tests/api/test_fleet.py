@@ -151,7 +151,7 @@ def test_failing_health_check_is_read_once_and_a_remedy_reaches_its_own_cluster(
     stranger, flags = api.only_by_flags(tmp_path)
     (row,) = cli(FLEET, *flags, "-n", api.namespace).json["installations"]
     result = Result(1, row["findings"][0]["remedy"], "")
-    assert "acme" in stranger.follow(result, "describe").out
+    assert "acme" in stranger.follow(result, "deployments").out
 
 
 def test_what_an_account_may_not_read_is_undecided(cli, write, api, tmp_path):
