@@ -50,11 +50,13 @@ The token is a volume of ours, so it does not matter whether the account mounts 
   {{- end -}}
 {{- end -}}
 {{- $spec := dict "restartPolicy" "Never" "serviceAccountName" .account "automountServiceAccountToken" false -}}
-{{- range $key, $value := merge (dict "securityContext" $values.podSecurityContext "imagePullSecrets" .g.imagePullSecrets)
+{{- range $key, $value := merge (dict "securityContext" $values.podSecurityContext)
   (pick $values "nodeSelector" "tolerations" "affinity" "priorityClassName") -}}
   {{- if $value -}}{{- $_ := set $spec $key $value -}}{{- end -}}
 {{- end -}}
 {{- range $key, $value := .spec -}}{{- $_ := set $spec $key $value -}}{{- end -}}
+{{- /* Each pod has containers of ours, so a task's own secrets must not replace those of our image. */ -}}
+{{- with concat ($spec.imagePullSecrets | default list) .g.imagePullSecrets -}}{{- $_ := set $spec "imagePullSecrets" (uniq .) -}}{{- end -}}
 {{- $_ := set $spec "volumes" (append ($spec.volumes | default list) (include "upgrade-gate.v1._token" . | fromYaml)) -}}
 {{- toYaml (dict "metadata" $metadata "spec" $spec) -}}
 {{- end -}}
@@ -91,7 +93,7 @@ kind: NetworkPolicy
 metadata: {{- include "upgrade-gate.v1._metadata" . | nindent 2 }}
 spec:
   podSelector:
-    matchLabels: {app.kubernetes.io/name: upgrade-gate, upgrade-gate/release: {{ quote .g.release }}}
+    matchLabels: {upgrade-gate/release: {{ quote .g.release }}}
   policyTypes: [Egress]
   {{- if $settings.egress }}
   egress: {{- toYaml $settings.egress | nindent 4 }}

@@ -28,7 +28,9 @@ This holds no upgrade rule: in any doubt the hooks run.
   {{- $marker := (lookup "v1" "ConfigMap" $g.namespace $g.marker).data | default dict -}}
   {{- $state := dict "receipt" $g.receipt "marker" $marker "inputs" $g.inputs "revision" $g.revision
     "version" (include "upgrade-gate.v1._version" $g | toString) -}}
-  {{- if not (or (include "upgrade-gate.v1._doubts" $state) (include "upgrade-gate.v1._moved-components" $g)) -}}idle{{- end -}}
+  {{- /* The failed gate of a takeover blocks an uninstall until a gate has passed. */ -}}
+  {{- if not (or (include "upgrade-gate.v1._doubts" $state) (include "upgrade-gate.v1._moved-components" $g)
+    (include "upgrade-gate.v1._is-takeover" .)) -}}idle{{- end -}}
 {{- end -}}
 {{- end -}}
 
@@ -41,11 +43,13 @@ This holds no upgrade rule: in any doubt the hooks run.
 {{- if ne (print $installed.version $installed.digest) (print $receipt.version $receipt.digest) }} installed {{ end -}}
 {{- if ne (toString .marker.version) .version }} marker {{ end -}}
 {{- if ne (toString $receipt.format) "1" }} format {{ end -}}
-{{- if hasKey ($receipt.refusedRevisions | default "{}" | fromJson) .revision }} revision {{ end -}}
+{{- $refused := $receipt.refusedRevisions | default "{}" | fromJson -}}
+{{- if hasKey $refused .revision }} revision {{ end -}}
 {{- range $key, $_ := $receipt -}}
   {{- if regexMatch `^(attempt|writerFailure|lock|waiver\..*)$` $key }} {{ $key }} {{ end -}}
 {{- end -}}
 {{- $declared := $receipt.declared | default "{}" | fromJson -}}
+{{- if or $refused.Error $declared.Error }} damaged {{ end -}}
 {{- range $id := $installed.runs -}}
   {{- if or (ne (include "upgrade-gate.v1._task-state" (list $receipt $id)) "complete") (dig $id "undone" false $declared) }} {{ $id }} {{ end -}}
 {{- end -}}
@@ -56,34 +60,60 @@ This holds no upgrade rule: in any doubt the hooks run.
 {{- $g := . -}}
 {{- range $component := $g.bundle.components -}}
   {{- if include "upgrade-gate.v1._applies" (list $g $component) -}}
-    {{- $place := $component.workload -}}
-    {{- $mark := "" -}}
-    {{- /* The installer may have no right to look elsewhere. */ -}}
-    {{- if eq (include "upgrade-gate.v1._namespace-of" (list $g $place)) $g.namespace -}}
-      {{- with lookup "apps/v1" $place.kind $g.namespace (include "upgrade-gate.v1._with-vars" (list $g $place.name)) -}}
-        {{- $mark = include "upgrade-gate.v1._component-mark" (list $g $component .) -}}
-      {{- end -}}
-    {{- end -}}
-    {{- $version := include "upgrade-gate.v1._with-vars" (list $g ($component.version | default $g.version)) -}}
+    {{- $tag := include "upgrade-gate.v1._with-vars" (list $g ($component.version | default (include "upgrade-gate.v1._version" $g))) -}}
     {{- /* An empty var stands for its default. */ -}}
-    {{- $version = $version | default (include "upgrade-gate.v1._with-vars" (list (omit $g "vars") $component.version)) -}}
-    {{- if not (and $version (regexMatch (printf `(^|[-:/v])%s($|[^0-9])` (regexQuoteMeta $version)) $mark)) }} {{ $component.name }} {{ end -}}
+    {{- $tag = $tag | default (include "upgrade-gate.v1._with-vars" (list (omit $g "vars") $component.version)) -}}
+    {{- $number := include "upgrade-gate.v1._leading-number" $tag -}}
+    {{- /* Helm reads an unquoted 1.10 as 1.1, and the writer does not. */ -}}
+    {{- $record := get $g.receipt (print "component." $component.name) | default "{}" | fromJson -}}
+    {{- $shown := include "upgrade-gate.v1._component-tags" (list $g $component) | fromJsonArray -}}
+    {{- if not (and $shown (eq $number (toString $record.version))) }} {{ $component.name }} {{ end -}}
+    {{- range $shown -}}
+      {{- /* The floating tag 16 may be 16.2. */ -}}
+      {{- if not (hasPrefix (print $number ".") (print (include "upgrade-gate.v1._leading-number" .) ".")) }} {{ $component.name }} {{ end -}}
+    {{- end -}}
   {{- end -}}
 {{- end -}}
 {{- end -}}
 
-{{/* Takes g, a component and its workload. The label or the image that holds its version. */}}
-{{- define "upgrade-gate.v1._component-mark" -}}
-{{- $component := index . 1 -}}
-{{- $workload := index . 2 -}}
-{{- $pod := $workload.spec.template -}}
-{{- $source := $component.versionFrom | default dict -}}
-{{- if $source.label -}}
-  {{- dig "metadata" "labels" $source.label "" $pod | default (dig "metadata" "labels" $source.label "" $workload) -}}
-{{- else -}}
-  {{- $name := include "upgrade-gate.v1._with-vars" (list (index . 0) $component.workload.container) | default (first $pod.spec.containers).name -}}
-  {{- range concat $pod.spec.containers ($pod.spec.initContainers | default list) -}}
-    {{- if eq .name $name -}}{{- ternary (regexFind ":[^/@]*($|@)" .image) .image (empty $source.image) -}}{{- end -}}
+{{/* Takes a tag. What follows its number is packaging, and a lone number that runs into letters is a commit's hash. */}}
+{{- define "upgrade-gate.v1._leading-number" -}}
+{{- regexFind `^[vV]?[0-9]+((\.[0-9]+)+|$|[^0-9A-Za-z])` . | regexFind `[0-9]+(\.[0-9]+)*` -}}
+{{- end -}}
+
+{{/* Takes g and a component. The tags that its workload shows, as JSON. None if its pods may have others. */}}
+{{- define "upgrade-gate.v1._component-tags" -}}
+{{- $g := first . -}}
+{{- $place := (last .).workload -}}
+{{- $source := (last .).versionFrom | default dict -}}
+{{- $workload := dict -}}
+{{- /* The installer may have no right to look elsewhere. */ -}}
+{{- if eq (include "upgrade-gate.v1._namespace-of" (list $g $place)) $g.namespace -}}
+  {{- $workload = lookup "apps/v1" $place.kind $g.namespace (include "upgrade-gate.v1._with-vars" (list $g $place.name)) -}}
+{{- end -}}
+{{- $status := $workload.status | default dict -}}
+{{- $oldPods := sub (add $status.replicas $status.currentNumberScheduled) (add $status.updatedReplicas $status.updatedNumberScheduled) -}}
+{{- $tags := list -}}
+{{- if and $workload (not $oldPods) -}}
+  {{- $pod := $workload.spec.template -}}
+  {{- if $source.label -}}
+    {{- range list $workload $pod -}}
+      {{- with dig "metadata" "labels" $source.label "" . -}}
+        {{- $tags = append $tags (regexFind `(^|-)v?[0-9]+(\.[0-9].*)?$` . | trimPrefix "-" | default .) -}}
+      {{- end -}}
+    {{- end -}}
+  {{- else -}}
+    {{- $name := include "upgrade-gate.v1._with-vars" (list $g $place.container) | default (first $pod.spec.containers).name -}}
+    {{- range concat $pod.spec.containers ($pod.spec.initContainers | default list) -}}
+      {{- if eq .name $name -}}{{- $tags = append $tags (include "upgrade-gate.v1._tag-of" (list .image $source.image)) -}}{{- end -}}
+    {{- end -}}
   {{- end -}}
 {{- end -}}
+{{- toJson $tags -}}
+{{- end -}}
+
+{{/* Takes an image, and perhaps a pattern whose first group finds the tag. One that Go cannot read matches nothing. */}}
+{{- define "upgrade-gate.v1._tag-of" -}}
+{{- $pattern := printf "^.*?(?:%s).*$" (last . | default `^(?:[^@]*/)?[^/:@]*:([^/@]*)(@|$)`) -}}
+{{- if regexMatch $pattern (first .) -}}{{- regexReplaceAll $pattern (first .) "${1}" -}}{{- end -}}
 {{- end -}}
