@@ -1,16 +1,18 @@
 """Checks a document against one of the shipped JSON Schemas, and words the first problem for a person."""
 
 import json
+import pkgutil
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
-from importlib import resources
-from typing import Any, TypeVar
-
-from jsonschema import Draft202012Validator, ValidationError
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from receipt.document import Document, FieldPath
+from receipt.fits import surely_fits
 from receipt.text import suggest
+
+if TYPE_CHECKING:
+    from jsonschema import ValidationError
 
 T = TypeVar("T")
 
@@ -19,27 +21,32 @@ _TYPES = {"string": "text", "boolean": "true or false", "array": "a list", "obje
 
 @cache
 def load_schema(name: str) -> dict[str, Any]:
-    schema: dict[str, Any] = json.loads(resources.files("receipt.schemas").joinpath(f"{name}.schema.json").read_bytes())
+    schema: dict[str, Any] = json.loads(pkgutil.get_data("receipt.schemas", f"{name}.schema.json") or "")
     return schema
 
 
 @cache
-def _validator(name: str, part: str | None) -> Draft202012Validator:
+def inlined(name: str, part: str | None) -> Any:
+    """The named schema, or the named part of it, with no references."""
     root = load_schema(name)
 
-    # Resolving each reference once, here, makes validation several times faster.
     def inline(node: Any) -> Any:
         if not isinstance(node, dict):
             return node
         target = inline(root["$defs"][node["$ref"].removeprefix("#/$defs/")]) if "$ref" in node else {}
         return target | {key: inline(value) for key, value in node.items() if key not in ("$ref", "$defs")}
 
-    return Draft202012Validator(inline(root["$defs"][part] if part else root))
+    return inline(root["$defs"][part] if part else root)
 
 
 def validate(document: Document, name: str, part: str | None = None) -> None:
     """Raises BadInput unless the document fits the named schema, or the named part of it."""
-    error = next(_validator(name, part).iter_errors(document.value), None)
+    schema = inlined(name, part)
+    if surely_fits(document.value, schema):
+        return
+    from jsonschema import Draft202012Validator
+
+    error = next(Draft202012Validator(schema).iter_errors(document.value), None)
     if error:
         raise document.error(*_explain(error))
 
@@ -64,12 +71,12 @@ def tidied(document: Document, name: str) -> Document:
             return [tidy(item, schema.get("items", {})) for item in value]
         return value.strip() if isinstance(value, str) else value
 
-    document = replace(document, value=tidy(document.value, _validator(name, None).schema))
+    document = replace(document, value=tidy(document.value, inlined(name, None)))
     validate(document, name)
     return document
 
 
-def _explain(error: ValidationError) -> tuple[FieldPath, str]:
+def _explain(error: "ValidationError") -> tuple[FieldPath, str]:
     path: FieldPath = tuple(error.absolute_path)
     schema: Any = error.schema
     found: Any = error.instance
