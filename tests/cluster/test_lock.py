@@ -55,7 +55,10 @@ def changes_allowed(kube, name):
 
 def test_nothing_unchecked_lands_and_all_else_goes_on(kube, charts):
     def chart(version, *more, **options):
-        return charts.make(version, with_pods("web", "Deployment"), with_pods("db", "StatefulSet"), *more, **options)
+        path = charts.make(version, with_pods("web", "Deployment"), with_pods("db", "StatefulSet"), *more, **options)
+        # The Deployment with no version label. kubectl would change it, and Helm 4 then reports a conflict.
+        (path / "templates/1.yaml").unlink()
+        return path
 
     def upgrade(release, *flags):
         return kube.helm("upgrade", "--install", "acme", release, *flags)
