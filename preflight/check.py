@@ -24,20 +24,26 @@ from receipt.program import Session, explain
 def check(args: argparse.Namespace) -> int:
     session = Session(args, offline=args.origin is not None)
     try:
-        decision = _decide(session, args)
+        decision = judge(session, args)
     except Exception as error:
         _announce(session, "UpgradeUndecided", f"UNDECIDED: {explain(error)}")
         raise
-    if session.output == "json":
+    status = show(decision, session.output)
+    if decision.verdict != "allowed":
+        _announce(session, f"Upgrade{decision.verdict.title()}", report.as_text(decision))
+    return status
+
+
+def show(decision: Decision, output: str) -> int:
+    """Prints the report, and gives the exit status."""
+    if output == "json":
         print(json.dumps(report.as_json(decision), indent=2), flush=True)
     else:
         print(report.as_text(decision, report.wants_colour(sys.stdout)), flush=True)
-    if decision.verdict != "allowed":
-        _announce(session, f"Upgrade{decision.verdict.title()}", report.as_text(decision))
     return report.EXIT_STATUS[decision.verdict]
 
 
-def _decide(session: Session, args: argparse.Namespace) -> Decision:
+def judge(session: Session, args: argparse.Namespace) -> Decision:
     if args.origin is not None and session.file is not None:
         raise BadInput("--from and --receipt both say what is installed. Give one of them.")
     if args.begin and (args.origin is not None or args.to or args.now):

@@ -1,6 +1,7 @@
 """The `stack-preflight` program."""
 
 import argparse
+import os
 from collections.abc import Callable
 from importlib import import_module
 
@@ -23,6 +24,16 @@ def _later(module: str, name: str) -> Callable[[argparse.Namespace], int]:
     return lambda args: getattr(import_module(module), name)(args)
 
 
+def _check(args: argparse.Namespace) -> int:
+    is_for_chart = args.values or args.bundle.endswith((".tgz", ".tar.gz")) or os.path.isdir(args.bundle)
+    return (_later("preflight.ci.check_chart", "check_chart") if is_for_chart else check)(args)
+
+
+def _add_values_flag(parser: argparse.ArgumentParser) -> None:
+    about = "values to render a chart with; may be repeated"
+    parser.add_argument("-f", "--values", action="append", default=[], metavar="FILE", help=about)
+
+
 def _origin(text: str) -> Version | str:
     return text if text in (FRESH, UNRECORDED) else Version.parse(text)
 
@@ -39,9 +50,10 @@ def _parser() -> argparse.ArgumentParser:
     def command(name: str, about: str, *outputs: str) -> argparse.ArgumentParser:
         return commands.add_parser(name, help=about, description=about, parents=[program.common_flags(*outputs)])
 
-    sub = command("check", "give the verdict and the route for a move to a bundle's version")
-    sub.set_defaults(run=check)
+    sub = command("check", "give the verdict and the route for a move to the version of a bundle or a chart")
+    sub.set_defaults(run=_check)
     program.add_bundle_flags(sub)
+    _add_values_flag(sub)
     add = sub.add_argument
     add("--from", dest="origin", type=argument(_origin), metavar="VERSION|fresh|unrecorded", help="ask with no cluster")
     add("--to", type=VERSION, metavar="VERSION", help="ask about another target")
@@ -61,6 +73,8 @@ def _parser() -> argparse.ArgumentParser:
         sub.set_defaults(run=_later(f"preflight.ci.{name}", name))
         sub.add_argument("bundles", nargs=count, metavar="BUNDLE", help="a bundle, a chart folder or a packaged chart")
         sub.add_argument("--stack-version", type=VERSION, metavar="VERSION", help="the version of a bundle with none")
+        _add_values_flag(sub)
+        sub.add_argument("--release", type=argument(check_name), help="the Helm release (default: the chart's name)")
         return sub
 
     add = over_releases(

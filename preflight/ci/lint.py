@@ -4,8 +4,9 @@ import argparse
 
 from preflight.ci import problems
 from preflight.ci.bundle_lints import lint_bundle
+from preflight.ci.chart_lints import lint_charts
 from preflight.ci.helmfile import lint_environments
-from preflight.ci.releases import read_releases
+from preflight.ci.releases import read_releases, unchecked_in
 from preflight.ci.series_lints import lint_series
 from preflight.expressions import compile_all
 from receipt.errors import BadInput
@@ -25,13 +26,23 @@ def lint(args: argparse.Namespace) -> int:
     for release in own:
         compile_all(release.bundle)
         found += lint_bundle(release)
+    unchecked = unchecked_in(releases)
     for stack in sorted({release.bundle.stack for release in releases}):
-        found += lint_series([release for release in releases if release.bundle.stack == stack])
+        series = [release for release in releases if release.bundle.stack == stack]
+        found += lint_series(series)
+        for outcome in lint_charts(series):
+            if isinstance(outcome, problems.Problem):
+                found.append(outcome)
+            else:
+                unchecked.append(outcome)
+    gaps = problems.files_by_gap(unchecked)
 
     bundles = [
         {"stack": r.bundle.stack, "version": str(r.version), "digest": r.bundle.digest, "file": r.path} for r in own
     ]
-    lines = table([list(bundle.values()) for bundle in bundles])
+    lines = table([list(bundle.values()) for bundle in bundles]) + problems.gaps_as_text(gaps)
     lines += problems.as_annotations(found) if session.output == "github" else problems.as_text(found)
-    session.say("\n".join(lines), {"bundles": bundles, "findings": [problem._asdict() for problem in found]})
+    not_checked = [gap._asdict() | {"files": files} for gap, files in gaps.items()]
+    findings = [problem._asdict() for problem in found]
+    session.say("\n".join(lines), {"bundles": bundles, "findings": findings, "notChecked": not_checked})
     return 1 if found else 0

@@ -6,7 +6,9 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from preflight.ci.releases import Release, read_releases
+from preflight.ci.old_releases import series_of
+from preflight.ci.problems import files_by_gap, gaps_as_text
+from preflight.ci.releases import Release, read_releases, unchecked_in
 from preflight.ci.series import Series
 from preflight.ci.series_lints import digest_conflicts
 from receipt.checkpoints import line_of
@@ -64,7 +66,9 @@ def matrix(args: argparse.Namespace) -> int:
     for conflict in digest_conflicts(releases):
         raise BadInput(f"{conflict.file}: {conflict.message} {conflict.remedy}")
     expected = _expected(args.expect) if args.expect else None
-    series = Series(release.bundle for release in releases)
+    series = series_of(releases)
+    for note in gaps_as_text(files_by_gap(unchecked_in(releases))):
+        warn(note)
 
     for line in _lines(output, releases, series):
         print(line)

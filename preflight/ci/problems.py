@@ -1,6 +1,6 @@
 """What `lint` finds, and the three forms in which it is printed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from receipt.text import one_line
@@ -12,6 +12,33 @@ class Problem(NamedTuple):
     remedy: str
     file: str
     line: int | None = None
+
+
+class Gap(NamedTuple):
+    """Something that was not checked."""
+
+    what: str
+    why: str
+
+
+class Unchecked(NamedTuple):
+    file: str
+    gap: Gap
+
+
+def some_of(names: Sequence[str], most: int = 3) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def files_by_gap(unchecked: Iterable[Unchecked]) -> dict[Gap, list[str]]:
+    files: dict[Gap, list[str]] = {}
+    for file, gap in dict.fromkeys(unchecked):
+        files.setdefault(gap, []).append(file)
+    return files
+
+
+def gaps_as_text(gaps: dict[Gap, list[str]]) -> list[str]:
+    return [one_line(f"Not checked: {gap.what}, for {some_of(files, 1)}. {gap.why}") for gap, files in gaps.items()]
 
 
 def as_text(problems: Sequence[Problem]) -> list[str]:

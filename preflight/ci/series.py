@@ -56,6 +56,9 @@ class Series:
         self.choices = self._best_first(self._usable)
         self._ungated = frozenset(ungated)
         self._unrecorded = {index for index, version in enumerate(self.versions) if version in unrecorded}
+        # Neighbours of which one is unrecorded. Answers do not change in one direction across them.
+        known = [index not in self._unrecorded for index in range(len(ordered))]
+        self._breaks = [i for pair in pairwise(range(len(known))) if known[pair[0]] != known[pair[1]] for i in pair]
         self._questions = [Question(bundle, bundle.version, _ANY_TIME) for bundle in self.bundles]
         self._facts = _clusters(self.bundles)
         self._columns: dict[int, _Column] = {}
@@ -151,9 +154,8 @@ class Series:
 
     def _judge_column(self, target: int) -> _Column:
         """Moving towards the target only sheds findings, so two origins with one answer share it with all between."""
-        edges = {0, target, len(self.versions) - 1} | self._unrecorded | {index + 1 for index in self._unrecorded}
-        edges |= {index - 1 for index in self._unrecorded}
-        ends = [(origin, self.answer(origin, target)) for origin in sorted(edges) if 0 <= origin < len(self.versions)]
+        edges = sorted({0, target, len(self.versions) - 1, *self._breaks})
+        ends = [(origin, self.answer(origin, target)) for origin in edges]
         column = _Column([0], [ends[0][1]])
 
         def add_changes(low: int, first: Answer, high: int, last: Answer) -> None:

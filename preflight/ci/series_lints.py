@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import accumulate, pairwise
 
+from preflight.ci.old_releases import series_of
 from preflight.ci.problems import Problem
 from preflight.ci.releases import Release
 from preflight.ci.series import Series
@@ -16,7 +17,7 @@ def lint_series(releases: list[Release]) -> Iterator[Problem]:
     yield from digest_conflicts(releases)
     releases = list({release.version: release for release in releases}.values())
     # A missing gate is a finding of its own, so these go by the policy.
-    series = Series(release.bundle for release in releases)
+    series = series_of(releases, as_if_gated=True)
     oldest = list(series.oldest_origins())
     yield from _dropped(releases, oldest)
     yield from _migrations(releases)

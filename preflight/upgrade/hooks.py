@@ -13,6 +13,7 @@ from preflight.remedies import Place
 from receipt.bundle import Bundle
 from receipt.bundle_file import parse_bundle
 from receipt.document import Document, parse_document
+from receipt.errors import BadInput
 from receipt.settings import Settings, parse_settings
 from receipt.version import Version
 
@@ -32,6 +33,15 @@ class Hook(NamedTuple):
     def instance(self) -> str:
         return self.flags["--instance"]
 
+    @property
+    def version(self) -> Version | None:
+        """None if the chart leaves it to the bundle."""
+        text = self.flags.get("--stack-version")
+        try:
+            return Version.parse(text) if text else None
+        except ValueError as error:
+            raise BadInput(f'The chart gives its hooks a bad "version": {error}') from None
+
     def question(self, values: dict[str, Any], place: Place) -> Question:
         """The one place where a hook's flags become what `check` would ask. `place` names the release."""
         bundle, settings = self.inputs(values)
@@ -41,18 +51,17 @@ class Hook(NamedTuple):
         return Question(bundle, bundle.version, datetime.now(UTC), settings, place, marker=marker, chart=chart)
 
     def inputs(self, values: dict[str, Any]) -> tuple[Bundle, Settings]:
-        settings = self._settings(values)
-        version = self.flags.get("--stack-version")
+        settings = self.settings(values)
         bundle = parse_bundle(
             self._document("bundle.yaml"),
-            stack_version=Version.parse(version) if version else None,
+            stack_version=self.version,
             variables=settings.variables,
             release=self.flags["--release"],
             namespace=self.flags["--namespace"],
         )
         return bundle, settings
 
-    def _settings(self, values: dict[str, Any]) -> Settings:
+    def settings(self, values: dict[str, Any]) -> Settings:
         """A writer is given no operator's settings, so for a release with no gate they come from its values."""
         given = parse_settings(self._document("settings.json"))
         if self.is_gate:

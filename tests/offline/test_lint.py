@@ -21,6 +21,10 @@ def stop(version, **more):
     return {"policy": SINCE | {"stops": [{"version": version}]} | more}
 
 
+def barrier(version):
+    return {"policy": SINCE | {"barriers": [{"version": version}]}}
+
+
 def db(version):
     return {"components": [{"name": "db", "version": version, "workload": {"kind": "StatefulSet", "name": "db"}}]}
 
@@ -49,6 +53,7 @@ OFF = {"footprint": [{"selector": "a=b", "when": "bundled"}]}
         ("footprint-missing", {"2.0.0": {"footprint": None}}, {"2.0.0": {}}),
         ("checkpoint-unenforced", {"2.0.0": stop("1.4")}, {"2.0.0": stop("1.4", step="minor")}),
         ("checkpoint-unenforced", {"2.0.0": fill("1.2.0", requiredBefore="1.5.0")}, {"2.0.0": fill("1.2.0")}),
+        ("checkpoint-unenforced", {"2.0.0": barrier("1.5.0")}, {"2.0.0": barrier("2.0.0")}),
         ("migration-before-receipts", {"2.0.0": fill("1.0.0")}, {"2.0.0": fill("1.1.0")}),
         ("var-undeclared", {"2.0.0": OFF}, {"2.0.0": OFF | {"vars": {"bundled": False}}}),
         ("var-undeclared", {"2.0.0": db("${tag}")}, {"2.0.0": db("${tag}") | {"vars": {"tag": None}}}),
@@ -92,6 +97,7 @@ def test_text_and_annotations_give_the_file_the_line_and_the_digest(cli, write):
     digest, *lines = cli("stack-preflight lint a,b.yaml").out.splitlines()
     assert re.fullmatch("acme  2.0.0  sha256:[0-9a-f]{64}  a,b.yaml", digest)
     assert lines == [
+        "Not checked: what the chart renders, for a,b.yaml. A bundle file does not show it.",
         "a,b.yaml:6: stop-above-version: The stop 2.3 is above this release, 2.0.0, so it has no effect here.",
         "  Correct it, or add it once that release exists.",
         "1 finding.",
@@ -114,7 +120,7 @@ def test_folder_package_and_file_of_a_chart_give_the_digest_that_the_writer_reco
 
 
 def test_only_a_chart_from_before_receipts_may_lack_a_bundle(cli, charts):
-    old, forgotten = charts.make("0.9.0"), charts.make("1.2.0")
+    old, forgotten = charts.make("0.9.0", include=" "), charts.make("1.2.0", include=" ")
     for chart in (old, forgotten):
         (chart / "bundle.yaml").unlink()
     cli("stack-preflight lint", old, charts.make("1.1.0")).ok()
