@@ -4,8 +4,6 @@ import json
 import statistics
 import subprocess
 import sys
-import tempfile
-from pathlib import Path
 
 TARGET = 12
 # From a small parent, since a child's peak memory starts at its parent's.
@@ -19,7 +17,7 @@ sys.exit(os.waitstatus_to_exitcode(status))
 
 def write_series(folder, majors, minors=5, patches=6):
     """Every minor adds a migration, and every major a stop. A bundle keeps those of the last two majors."""
-    folder.mkdir()
+    folder.mkdir(parents=True)
     files = []
     for major, minor in ((a, b) for a in range(1, majors + 1) for b in range(minors)):
         kept = [(a, b) for a in range(max(major - 1, 1), major + 1) for b in range(minors) if (a, b) <= (major, minor)]
@@ -46,6 +44,7 @@ def _cost(*command):
 
 def figures(program, folder, rounds=3):
     """For each command and each way to grow: a name, a ratio of medians, its unit, its target and a note."""
+    folder = folder / "growth"
     small = write_series(folder / "300", 10)
     large = {
         "patches": write_series(folder / "patches", 10, patches=60),
@@ -59,9 +58,3 @@ def figures(program, folder, rounds=3):
         for way, (seconds, memory) in zip(large, others, strict=True):
             note = f"{seconds:.2f} s against {base:.2f} s, in {memory:.0f} MB"
             yield f"{command}, 3,000 / 300, more {way}", seconds / base, "x", TARGET, note
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        for name, ratio, _, _, note in figures(Path(sys.executable).with_name("stack-preflight"), Path(scratch), 1):
-            print(f"{name:<52} {ratio:7.2f}x {note}", flush=True)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import yaml
 
-from benchmarks import fleet
+from benchmarks import fleet, growth
 from tests.harness import images, keeper, tools
 from tests.harness.charts import BUNDLE, HOOKS, Charts, labelled
 from tests.harness.kube import Kube, workload
@@ -101,6 +101,10 @@ class Benchmarks:
         for name, seconds in zip(commands, medians(*commands.values(), rounds=5), strict=True):
             figure(f"{name} of 300 releases", seconds, " s", 5)
 
+    def growth(self):
+        for result in growth.figures(self.preflight, self.folder):
+            figure(*result)
+
     def fleet(self):
         for result in fleet.figures(self.preflight, self.folder):
             figure(*result)
@@ -184,7 +188,7 @@ if __name__ == "__main__":
     with keeper.run() as state:
         os.environ["KUBECONFIG"] = str(state / "no-kubeconfig")
         benchmarks = Benchmarks(state)
-        for chosen in sys.argv[1:] or ["offline", "series", "fleet", "image", "api", "helm", "stack"]:
+        for chosen in sys.argv[1:] or ["offline", "series", "growth", "fleet", "image", "api", "helm", "stack"]:
             try:
                 getattr(benchmarks, chosen)()
             except tools.Unavailable as reason:
