@@ -1,4 +1,4 @@
-# Copy this to .github/workflows/, and upgrade-test.sh to ci/.
+# Copy this to .github/workflows/.
 # Set two repository variables: UPGRADE_GATE, the git URL of upgrade-gate, and
 # CHART, the OCI address of your published chart.
 name: Upgrade test
@@ -27,4 +27,11 @@ jobs:
       - run: stack-preflight lint dist/*.tgz -o github
       - run: stack-preflight matrix dist/*.tgz --expect ci/matrix.json
       - uses: helm/kind-action@v1
-      - run: ci/upgrade-test.sh dist/*.tgz
+        with:
+          cluster_name: rehearsal
+      - run: stack-preflight rehearse dist/*.tgz --context kind-rehearsal --junit rehearsal.xml
+      - uses: actions/upload-artifact@v4
+        if: ${{ !cancelled() }}
+        with:
+          name: rehearsal
+          path: rehearsal.xml

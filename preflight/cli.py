@@ -111,6 +111,16 @@ def _parser() -> argparse.ArgumentParser:
     add("--stack-version", type=VERSION, metavar="VERSION", help="the version, if the bundle has none")
     program.add_var_flag(sub)
 
+    sub = command("rehearse", "try the upgrades of a chart on a throwaway cluster, which --context names")
+    sub.set_defaults(run=_later("preflight.rehearse.command", "rehearse"), stack_version=None)
+    add = sub.add_argument
+    add("bundles", nargs="+", metavar="CHART", help="a chart folder or a packaged chart, for each release")
+    add("-f", "--values", action="append", default=[], metavar="FILE", help="values for every release; may be repeated")
+    add("--release", type=argument(check_name), help="the name of the Helm release (default: the stack's)")
+    add("--junit", metavar="FILE", help="also write the results here, as JUnit XML")
+    add("--wait", type=DURATION, default="10m", help="how long to wait for a release's migrations (default: 10m)")
+    add("--helm-timeout", type=DURATION, default="5m", help="for each hook and rollout (default: 5m)")
+
     sub = command("upgrade", "upgrade a Helm release hop by hop, along the route")
     sub.set_defaults(run=_later("preflight.upgrade.command", "upgrade"))
     add = sub.add_argument

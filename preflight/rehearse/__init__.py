@@ -1,0 +1,1 @@
+"""`stack-preflight rehearse`: tries the upgrades of a chart on a throwaway cluster."""

@@ -1,0 +1,79 @@
+"""`stack-preflight rehearse`."""
+
+import argparse
+import os
+import secrets
+import signal
+import sys
+from itertools import pairwise
+
+from preflight.ci.releases import read_releases
+from preflight.ci.rendering import render
+from preflight.ci.series import Series
+from preflight.rehearse.results import Result, as_text, exit_status, write_junit
+from preflight.rehearse.run import Run
+from preflight.rehearse.sandbox import Sandbox
+from preflight.rehearse.script import Chart, write_script
+from preflight.rehearse.stage import Stage
+from preflight.upgrade.helm import Helm
+from receipt.cluster import Cluster
+from receipt.errors import BadInput
+from receipt.program import Session, warn
+
+
+def rehearse(args: argparse.Namespace) -> int:
+    flag = vars(args).get
+    if not flag("context"):
+        raise BadInput(
+            "rehearse installs and deletes releases. Name a cluster that you can throw away: --context NAME."
+        )
+    for name in ("receipt", "instance", "by"):
+        if name in args:
+            raise BadInput(f"--{name} has no effect here, since the charts' own hooks keep the receipt. Leave it out.")
+    session = Session(args, offline=True)
+    namespace = flag("namespace") or f"rehearse-{secrets.token_hex(3)}"
+    series, charts = _read_charts(args, namespace)
+    tours = write_script(series, charts)
+    results = [Result(number, step) for number, tour in enumerate(tours, 1) for step in tour]
+    stack = charts[-1].bundle.stack
+
+    given = {"namespace": namespace, "kubeconfig": flag("kubeconfig"), "kube-context": args.context}
+    helm = Helm(tuple(f"--{name}={value}" for name, value in given.items() if value))
+    cluster = Cluster(flag("kubeconfig"), args.context, session.timeout)
+    sandbox = Sandbox(cluster, helm, [chart.rendering for chart in charts], args.helm_timeout)
+    # Helm reads this flag as a line of CSV.
+    values = ['--values="{}"'.format(os.path.abspath(file).replace('"', '""')) for file in args.values]
+    stage = Stage(sandbox, helm, values, args.helm_timeout, args.wait)
+
+    if args.junit:
+        write_junit(args.junit, stack, results)
+    signal.signal(signal.SIGHUP, lambda number, _: sys.exit(128 + number))
+    try:
+        sandbox.open()
+        warn(f"Rehearsing {stack} in the namespace {', '.join(sandbox.namespaces)} of {args.context}.")
+        Run(sandbox, stage).play(results)
+        session.say(as_text(results), {"stack": stack, "steps": [result.as_json() for result in results]})
+    finally:
+        try:
+            sandbox.close()
+        finally:
+            if args.junit:
+                write_junit(args.junit, stack, results)
+    return exit_status(results)
+
+
+def _read_charts(args: argparse.Namespace, namespace: str) -> tuple[Series, list[Chart]]:
+    for path in args.bundles:
+        if not (path.endswith((".tgz", ".tar.gz")) or os.path.isfile(os.path.join(path, "Chart.yaml"))):
+            raise BadInput(f"{path}: is no chart, so it cannot be installed. Name a chart folder or a package.")
+    releases = read_releases(args)
+    if len(stacks := sorted({release.bundle.stack for release in releases})) > 1:
+        raise BadInput(f"These are releases of {' and '.join(stacks)}. Name those of one stack.")
+    for one, other in pairwise(releases):
+        if one.version == other.version:
+            raise BadInput(f"{one.path} and {other.path} are both {one.version}. Leave one out.")
+    if len(releases) < 2:
+        raise BadInput("One release has no upgrade to rehearse. Name those that your customers run too.")
+    name = args.release or stacks[0]
+    charts = [Chart(r.bundle, render(r.path, args.values, release=name, namespace=namespace)) for r in releases]
+    return Series(release.bundle for release in releases), charts
