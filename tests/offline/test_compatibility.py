@@ -1,0 +1,46 @@
+"""What was written against the last release keeps working."""
+
+import ast
+import importlib
+import inspect
+
+from tests.harness import released
+
+PACKAGES = ("receipt", "preflight")
+
+
+def released_modules():
+    for package in PACKAGES:
+        for path in sorted((released.source() / package).rglob("*.py")):
+            name = ".".join(path.relative_to(released.source()).with_suffix("").parts).removesuffix(".__init__")
+            yield name, ast.parse(path.read_text()).body
+
+
+def public_definitions(body):
+    for node in body:
+        targets = getattr(node, "targets", None) or [getattr(node, "target", None)]
+        names = [getattr(node, "name", None), *(getattr(target, "id", None) for target in targets)]
+        yield from ((name, node) for name in names if name and name != "T" and not name.startswith("_"))
+
+
+def differences(owner, place, body):
+    for name, node in public_definitions(body):
+        if not hasattr(owner, name):
+            if name not in getattr(owner, "__annotations__", {}):
+                yield f"{place}.{name} is gone"
+        elif isinstance(node, ast.ClassDef):
+            yield from differences(getattr(owner, name), f"{place}.{name}", node.body)
+        elif isinstance(node, ast.FunctionDef) and not node.decorator_list:
+            now = inspect.signature(getattr(owner, name)).parameters
+            positional, keywords = [arg.arg for arg in node.args.args], [arg.arg for arg in node.args.kwonlyargs]
+            added = [p for p in now.values() if p.name not in (*positional, *keywords)]
+            needs_more = [p for p in added if p.default is p.empty and p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
+            if list(now)[: len(positional)] != positional or not now.keys() >= set(keywords) or needs_more:
+                yield f"{place}.{name} takes other arguments"
+
+
+def test_every_public_name_still_imports_from_where_it_was_and_takes_the_same_arguments():
+    modules = dict(released_modules())
+    assert len(modules) > 50
+    found = [line for name, body in modules.items() for line in differences(importlib.import_module(name), name, body)]
+    assert found == []
