@@ -4,12 +4,13 @@ from receipt import completion, lock
 from receipt.announce import announce
 from receipt.bundle import Bundle
 from receipt.cluster import Cluster
-from receipt.errors import BadInput, GateError
+from receipt.errors import BadInput, GateError, Refused
 from receipt.lock_policy import Home, is_guarded
 from receipt.lock_store import LockStore
 from receipt.members import workloads_of
 from receipt.model import Guard, Lock, Receipt
 from receipt.program import Session, explain, from_chart, warn
+from receipt.store import load_marker
 
 
 class Locking:
@@ -32,6 +33,13 @@ class Locking:
 
     def record(self, new: Lock | None) -> None:
         self._session.store.update(lambda receipt: lock.with_lock(receipt, self._session.stamp(), new))
+
+    def check_applied(self) -> None:
+        """`kubectl apply` creates the writer's Job even when the lock has denied the rest of the release."""
+        name = self._session.args.marker
+        marker = load_marker(self.cluster, self.home.namespace, name) if name else None
+        if marker and marker.version != self._bundle.version:
+            raise Refused(f"The marker says {marker.version}, so the lock has kept {self._bundle.version} out.")
 
     def narrow(self, receipt: Receipt) -> None:
         """The version is recorded by now, so trouble here is only a warning. The next gate narrows the lock too."""

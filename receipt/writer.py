@@ -37,6 +37,8 @@ def write(args: argparse.Namespace) -> int:
 def _write(session: Session, args: argparse.Namespace) -> None:
     bundle, stamp = session.read_bundle(), session.stamp()
     locking = Locking(session, bundle) if args.lock == "on" else None
+    if locking:
+        locking.check_applied()
     seen: Seen | None = None
     if bundle.members and session.cluster:
         # A member that cannot be read must leave time to record that.

@@ -187,6 +187,16 @@ def test_rollback_passes_when_the_receipt_is_lost(api, gate, monkeypatch):
     assert passing(api, "acme-2.0.0", "acme-4.0.0") == ["acme-2.0.0"]
 
 
+def test_writer_does_not_record_a_release_whose_marker_the_lock_has_denied(api, gate, writer):
+    marker = "--marker=acme-upgrade-marker"
+    gate("2.0.0", marker).ok()
+    assert not denial(api, {}, "acme-upgrade-marker", data={"version": "2.0.0"})
+    writer("2.0.0", marker)
+    assert denial(api, {}, "acme-upgrade-marker", data={"version": "3.0.0"})
+    assert "the lock has kept 3.0.0 out" in writer("3.0.0", marker, "--best-effort").err
+    assert api.receipt()["version"] == "2.0.0"
+
+
 def test_every_printed_command_lifts_the_lock_and_the_next_gate_says_so(api, gate, writer, cli):
     gate("2.0.0").ok()
     writer("2.0.0")

@@ -42,6 +42,9 @@
   {{- $needs = append $needs (dict "entry" $wholeCluster "group" "admissionregistration.k8s.io" "verb" .
     "resources" (list "validatingadmissionpolicies" "validatingadmissionpolicybindings") "name" (printf "upgrade-gate.%s.%s" $g.namespace $g.instance)) -}}
 {{- end -}}
+{{- with $g.marker -}}
+  {{- $needs = append $needs (dict "entry" dict "group" "" "resources" (list "configmaps") "verb" "get" "name" .) -}}
+{{- end -}}
 {{- /* To see which versions the workloads show, and which of them the lock cannot guard. */ -}}
 {{- range concat (list dict) ($g.bundle.footprint | default list) ($g.bundle.releases | default list) -}}
   {{- $needs = append $needs (dict "entry" (pick . "namespace" "when") "group" "apps" "resources" (list "deployments" "statefulsets" "daemonsets") "verb" "list") -}}
