@@ -45,7 +45,15 @@ class Decision:
     @property
     def verdict(self) -> Verdict:
         severities = {finding.severity for finding in self.findings}
-        return "refused" if "refusal" in severities else "undecided" if "undecided" in severities else "allowed"
+        if "refusal" in severities:
+            return "refused"
+        if "undecided" in severities:
+            return "undecided"
+        return "allowed"
+
+    @property
+    def refusals(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == "refusal"]
 
     @property
     def blocking(self) -> set[str]:
@@ -58,7 +66,7 @@ class Decision:
 
     def hops(self) -> Iterator[Hop]:
         """The route, worked out only as far as it is read."""
-        return way_up(self.move, [finding for finding in self.findings if finding.severity == "refusal"])
+        return way_up(self.move, self.refusals)
 
 
 def decide(question: Question, facts: Facts) -> Decision:
@@ -120,13 +128,15 @@ def _rules_for(move: Move) -> tuple[Rule, ...]:
     if move.returns_to_marker:
         # It changes no workload's version, but a hook of the failed upgrade may have changed the data.
         return (*_ANY_ROLLBACK, rules.irreversible)
-    goes_up = move.origin.highest is not None and move.target > move.origin.highest
-    if move.question.marker is None and not move.marker:
-        # The hooks of a chart from before markers, with nothing to show what is running.
-        upward = _UPWARD if goes_up and not _answers_a_refused_upgrade(move) else ()
-        return (*_ANY_ROLLBACK, *_DOWNWARD, *upward)
     # A rollback to above everything that may be running is an upgrade under another name.
-    return (*_ANY_ROLLBACK, *_ORIGIN, *_DOWNWARD, *(_UPWARD if goes_up else ()), stack_rules.blocking_migrations)
+    goes_up = move.origin.highest is not None and move.target > move.origin.highest
+    upward = _UPWARD if goes_up else ()
+    if move.question.marker is not None or move.marker:
+        return (*_ANY_ROLLBACK, *_ORIGIN, *_DOWNWARD, *upward, stack_rules.blocking_migrations)
+    # These are the hooks of a chart from before markers, with nothing to show what is running.
+    if _answers_a_refused_upgrade(move):
+        return (*_ANY_ROLLBACK, *_DOWNWARD)
+    return (*_ANY_ROLLBACK, *_DOWNWARD, *upward)
 
 
 def _answers_a_refused_upgrade(move: Move) -> bool:

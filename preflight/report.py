@@ -1,11 +1,13 @@
 """A decision, as text for a customer and as JSON for a program."""
 
 import os
+from collections.abc import Iterator
 from typing import Any, TextIO
 
 from preflight.decide import Decision
 from preflight.move import Finding
 from preflight.origin import Origin
+from receipt.about import VERSION
 from receipt.checkpoints import Hop
 from receipt.codec import plain
 from receipt.text import printable
@@ -22,25 +24,32 @@ def wants_colour(stream: TextIO) -> bool:
 
 def headline(decision: Decision) -> str:
     """One line that stands alone, since some tools show no more."""
-    move, verdict = decision.move, decision.verdict
-    change = (
-        f"{'rolling back ' if move.question.rollback else ''}{move.bundle.stack} {_start(decision)} -> {move.target}"
-    )
-    causes = [f for f in decision.findings if f.severity == ("refusal" if verdict == "refused" else "undecided")]
-    if not causes:
+    move = decision.move
+    change = f"{move.bundle.stack} {_start(decision)} -> {move.target}"
+    if move.question.rollback:
+        change = f"rolling back {change}"
+    if decision.verdict == "allowed":
         return f"ALLOWED: {change}."
-    if verdict == "undecided":
-        return f"UNDECIDED: {change} {causes[0].summary}. Mend the cause below, then try again."
-    steps = list(dict.fromkeys(finding.step for finding in causes if finding.step))
-    steps = [*steps[:2], "clear the other findings"] if len(steps) > 3 else steps
-    advice = " and ".join(steps)
-    if hops := decision.route:
-        advice = (
-            f"{advice}, then {_first_hop(decision, hops[0])}" if steps else f"{_first_hop(decision, hops[0])} first"
-        )
-    if causes[0].code == "receipt-missing" and hops:
+    if decision.verdict == "undecided":
+        cause = next(finding for finding in decision.findings if finding.severity == "undecided")
+        return f"UNDECIDED: {change} {cause.summary}. Fix the problem below, then try again."
+    advice = _advice(decision)
+    return f"REFUSED: {change} {decision.refusals[0].summary}. {advice[:1].upper()}{advice[1:]}."
+
+
+def _advice(decision: Decision) -> str:
+    """What to do next: the refusals' own steps, then the first hop of the route."""
+    steps = list(dict.fromkeys(finding.step for finding in decision.refusals if finding.step))
+    if len(steps) > 3:
+        steps = [*steps[:2], "clear the other findings"]
+    hops = decision.route
+    if not hops:
+        return " and ".join(steps)
+    hop = _first_hop(decision, hops[0])
+    advice = f"{' and '.join(steps)}, then {hop}" if steps else f"{hop} first"
+    if decision.refusals[0].code == "receipt-missing":
         advice += ", or adopt if the receipt was lost"
-    return f"{verdict.upper()}: {change} {causes[0].summary}. {advice[:1].upper()}{advice[1:]}."
+    return advice
 
 
 def _first_hop(decision: Decision, hop: Hop) -> str:
@@ -58,51 +67,60 @@ def _start(decision: Decision) -> str:
 
 def _installed(origin: Origin) -> Version | None:
     """Where the marker contradicts the receipt, the rules judge from the marker."""
-    return origin.lowest if origin.objection else origin.installed or origin.lowest
+    if origin.objection:
+        return origin.lowest
+    return origin.installed or origin.lowest
 
 
 def as_text(decision: Decision, colour: bool = False, closing: bool = True) -> str:
     """`closing` adds the last lines, which hold only for a run that has changed nothing."""
-
-    def paint(text: str, style: str) -> str:
-        return f"\x1b[{_COLOURS[style]}m{text}\x1b[0m" if colour else text
-
-    move, verdict = decision.move, decision.verdict
-    word, _, rest = printable(headline(decision)).partition(":")
-    width = max((len(finding.code) for finding in decision.findings), default=0)
-    found = [
-        f"  {paint(finding.code.ljust(width), finding.severity)}  {printable(_message(finding))}"
-        for finding in decision.findings
-    ]
-
-    # Findings that share a remedy share its lines.
-    remedies: dict[str, dict[str, None]] = {}
-    for finding in decision.findings:
-        if (
-            finding.remedy
-            and finding.severity != "waived"
-            and (finding.code == "receipt-missing" or not finding.checkpoints)
-        ):
-            remedies.setdefault(finding.remedy, {})[finding.code] = None
-    advice = [f"{', '.join(codes)}:\n  " + remedy.replace("\n", "\n  ") for remedy, codes in remedies.items()]
-
-    ending = list(decision.notes)
-    if move.facts.looked_for and not move.receipt.version:
-        ending.append(f"Looked for workloads and volume claims with {'; '.join(move.facts.looked_for)}.")
-    if move.facts.not_run:
-        ending.append(f"Not run: {', '.join(move.facts.not_run)}.")
-    if hops := decision.route:
-        ending.append("Route: " + " -> ".join(map(str, [_start(decision), *hops, move.target])))
-        if move.origin.source == "adoption":
-            ending.append("Give the first of these upgrades the same adoption.")
-    if closing and verdict != "allowed":
+    verdict, _, rest = printable(headline(decision)).partition(":")
+    ending = _ending(decision)
+    if closing and decision.verdict != "allowed":
         ending.append(_closing(decision))
     blocks = [
-        f"{paint(word, verdict)}:{rest}",
-        "\n".join(found),
-        *map(printable, ["\n".join(advice), "\n".join(ending)]),
+        f"{_paint(verdict, decision.verdict, colour)}:{rest}",
+        "\n".join(_finding_lines(decision, colour)),
+        printable("\n".join(_remedies(decision))),
+        printable("\n".join(ending)),
     ]
-    return "\n\n".join(filter(None, blocks))
+    return "\n\n".join(block for block in blocks if block)
+
+
+def _paint(text: str, style: str, colour: bool) -> str:
+    return f"\x1b[{_COLOURS[style]}m{text}\x1b[0m" if colour else text
+
+
+def _finding_lines(decision: Decision, colour: bool) -> Iterator[str]:
+    width = max((len(finding.code) for finding in decision.findings), default=0)
+    for finding in decision.findings:
+        code = _paint(finding.code.ljust(width), finding.severity, colour)
+        yield f"  {code}  {printable(_message(finding))}"
+
+
+def _remedies(decision: Decision) -> Iterator[str]:
+    """Findings that share a remedy share its lines."""
+    codes_by_remedy: dict[str, list[str]] = {}
+    for finding in decision.findings:
+        route_says_it = finding.checkpoints and finding.code != "receipt-missing"
+        if finding.remedy and finding.severity != "waived" and not route_says_it:
+            codes_by_remedy.setdefault(finding.remedy, []).append(finding.code)
+    for remedy, codes in codes_by_remedy.items():
+        yield f"{', '.join(dict.fromkeys(codes))}:\n  " + remedy.replace("\n", "\n  ")
+
+
+def _ending(decision: Decision) -> list[str]:
+    move, hops = decision.move, decision.route
+    lines = list(decision.notes)
+    if move.facts.looked_for and not move.receipt.version:
+        lines.append(f"Looked for workloads and volume claims with {'; '.join(move.facts.looked_for)}.")
+    if move.facts.not_run:
+        lines.append(f"Not run: {', '.join(move.facts.not_run)}.")
+    if hops:
+        lines.append("Route: " + " -> ".join(map(str, [_start(decision), *hops, move.target])))
+    if hops and move.origin.source == "adoption":
+        lines.append("Give the first of these upgrades the same adoption.")
+    return lines
 
 
 def _closing(decision: Decision) -> str:
@@ -131,11 +149,7 @@ def as_json(decision: Decision) -> dict[str, Any]:
         "target": str(move.target),
         "summary": headline(decision),
         "origin": move.origin.source,
-        "findings": [
-            {"code": f.code, "severity": f.severity, "subject": f.subject, "message": f.message, "remedy": f.remedy}
-            | {key: value for key, value in (("waiver", f.waiver), ("url", f.url)) if value}
-            for f in decision.findings
-        ],
+        "findings": [_finding_as_json(finding) for finding in decision.findings],
         "route": [
             {"atLeast": str(hop.at_least), "below": str(hop.below), "except": plain(hop.excepted), "reason": hop.reason}
             for hop in decision.route
@@ -143,4 +157,11 @@ def as_json(decision: Decision) -> dict[str, Any]:
         "lookedFor": list(move.facts.looked_for),
         "notRun": list(move.facts.not_run),
         "notes": list(decision.notes),
+        "programVersion": VERSION,
     }
+
+
+def _finding_as_json(finding: Finding) -> dict[str, Any]:
+    always = {key: getattr(finding, key) for key in ("code", "severity", "subject", "message", "remedy")}
+    if_set = {key: getattr(finding, key) for key in ("waiver", "url") if getattr(finding, key)}
+    return always | if_set

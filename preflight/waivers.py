@@ -1,41 +1,51 @@
 """Which findings an operator has lifted."""
 
+from collections.abc import Iterator
+
 from preflight.move import Finding, Move
 from receipt.codes import WAIVABLE, waiver_problem
 from receipt.model import Waiver
 from receipt.text import one_line
 
+# A code and a subject.
+_Key = tuple[str, str | None]
+
 
 def apply(move: Move, findings: list[Finding]) -> tuple[list[Finding], list[Waiver], list[str]]:
     """The findings with the waived ones marked, the waivers that were used, and a note on each that was not."""
-    receipt = move.receipt
-    in_values = [waiver for waiver in move.question.settings.waivers if _is_for(waiver, move)]
-    in_receipt = [waiver for waiver in receipt.waivers.values() if _is_for(waiver, move)]
-    retried = [waiver for waiver in receipt.attempt.waivers if waiver.to == move.target] if receipt.attempt else []
-    # Helm replays values, so a waiver there outlives its move.
-    spent = [waiver for waiver in in_values if waiver.fingerprint in receipt.spent_waivers]
-    usable = {
-        _key(waiver): waiver
-        for waiver in (*retried, *(waiver for waiver in in_values if waiver not in spent), *in_receipt)
-        if waiver.code in WAIVABLE
-    }
-
+    usable = _usable(move)
     marked, used = [], {}
     for finding in findings:
-        waiver = usable.get(_key(finding)) if finding.severity != "warning" else None
-        if waiver:
+        waiver = usable.get(_key(finding))
+        if waiver and finding.severity != "warning":
             finding = finding._replace(severity="waived", waiver=one_line(waiver.reason))
             used[_key(waiver)] = waiver
         marked.append(finding)
-
     used |= {key: waiver for key, waiver in usable.items() if _serves_the_writer(waiver, move)}
+    return marked, list(used.values()), list(_notes_on_idle(move, used))
 
-    idle = [] if move.stays else [waiver for waiver in (*in_values, *in_receipt) if _key(waiver) not in used]
-    notes = [f"The waiver of {one_line(waiver.name)} lifts nothing. {_why_idle(waiver, spent)}" for waiver in idle]
-    for key, problem in receipt.damaged.items():
+
+def _usable(move: Move) -> dict[_Key, Waiver]:
+    """Of two for the same finding, the later one in this order counts."""
+    receipt = move.receipt
+    of_attempt = [waiver for waiver in receipt.attempt.waivers if waiver.to == move.target] if receipt.attempt else []
+    in_values = [waiver for waiver in move.question.settings.waivers if not _is_spent(waiver, move)]
+    waivers = [*of_attempt, *in_values, *receipt.waivers.values()]
+    return {_key(waiver): waiver for waiver in waivers if _is_for(waiver, move) and waiver.code in WAIVABLE}
+
+
+def _notes_on_idle(move: Move, used: dict[_Key, Waiver]) -> Iterator[str]:
+    for waiver in (*move.question.settings.waivers, *move.receipt.waivers.values()):
+        if _is_for(waiver, move) and _key(waiver) not in used and not move.stays:
+            yield f"The waiver of {one_line(waiver.name)} lifts nothing. {_why_idle(waiver, move)}"
+    for key, problem in move.receipt.damaged.items():
         if key.startswith("waiver."):
-            notes.append(f"A waiver in the receipt lifts nothing. {problem}")
-    return marked, list(used.values()), notes
+            yield f"A waiver in the receipt lifts nothing. {problem}"
+
+
+def _is_spent(waiver: Waiver, move: Move) -> bool:
+    """Helm replays values, so a waiver there outlives its move."""
+    return waiver in move.question.settings.waivers and waiver.fingerprint in move.receipt.spent_waivers
 
 
 def _is_for(waiver: Waiver, move: Move) -> bool:
@@ -51,11 +61,11 @@ def _serves_the_writer(waiver: Waiver, move: Move) -> bool:
     return waiver.code == "migration-incomplete" and waiver.subject in blocking
 
 
-def _key(entry: Waiver | Finding) -> tuple[str, str | None]:
+def _key(entry: Waiver | Finding) -> _Key:
     return entry.code, entry.subject
 
 
-def _why_idle(waiver: Waiver, spent: list[Waiver]) -> str:
-    if waiver in spent:
+def _why_idle(waiver: Waiver, move: Move) -> str:
+    if _is_spent(waiver, move):
         return "It has served an earlier move. If it holds for this one too, give it a new reason."
     return waiver_problem(waiver.code, waiver.subject) or "No finding matches."

@@ -81,7 +81,7 @@ def _not_recorded(bundle: Bundle, receipt: Receipt) -> str:
     if not receipt.attempt:
         return f"{head}: no release has changed, so the receipt stays at {receipt.version}. Check your selector."
     lines = [f"  {name} {why}" for name, why in receipt.attempt.lagging.items()]
-    advice = "Apply the rest. A release that has failed needs `helmfile sync`, since `apply` skips it."
+    advice = "Apply the rest. If `helmfile apply` skips a release, as it does a failed one, use `sync`."
     if not bundle.members:
         advice = "The next gate records it once that is complete."
     return "\n".join([f"{head} yet, because it is not wholly in place:", *lines, advice])
