@@ -1,10 +1,12 @@
 PYTHON ?= python3
-IMAGE ?= upgrade-gate:0.1.0
-AUTO_UPGRADE_IMAGE ?= upgrade-gate-helm:0.1.0
+VERSION := $(shell sed -n 's/^VERSION = "\(.*\)"/\1/p' receipt/about.py)
+IMAGE ?= upgrade-gate:$(VERSION)
+AUTO_UPGRADE_IMAGE ?= upgrade-gate-helm:$(VERSION)
+DIST ?= dist
 BUILDER ?= docker
 BIN := .venv/bin
 
-.PHONY: demo test lint soak bench image auto-upgrade-image lock
+.PHONY: demo test test-offline lint soak bench dist image auto-upgrade-image lock
 
 demo: .venv/runtime
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/demo.sh
@@ -12,6 +14,9 @@ demo: .venv/runtime
 # Scenarios spend most of their time waiting for pods, so there are more workers than cores.
 test: .venv/dev
 	$(BIN)/pytest -n 6 --dist worksteal $(ARGS)
+
+test-offline: .venv/dev
+	$(BIN)/pytest -n auto --dist worksteal tests/offline $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .
@@ -24,6 +29,13 @@ soak: .venv/dev
 
 bench: .venv/dev
 	$(BIN)/python -m benchmarks.run $(ARGS)
+
+# Needs helm. The charts are packaged from a copy, so that Helm leaves nothing in the checkout.
+dist: .venv/dev
+	$(BIN)/python -m build --outdir $(DIST) >/dev/null
+	rm -rf build/charts && mkdir -p build && cp -R chart-snippets build/charts
+	for chart in build/charts/*/; do helm package "$$chart" --dependency-update --destination $(DIST) || exit; done
+	cd $(DIST) && sha256sum *-$(VERSION)[-.]* >SHA256SUMS
 
 image:
 	$(BUILDER) build -t $(IMAGE) .

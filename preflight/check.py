@@ -13,6 +13,7 @@ from preflight.locking import admit, with_lock_state
 from preflight.move import Question
 from preflight.observe import needs_cluster, observe
 from preflight.remedies import Place
+from receipt.about import VERSION
 from receipt.announce import announce, write_termination_log
 from receipt.errors import BadInput
 from receipt.history import Stamp
@@ -29,6 +30,9 @@ def check(args: argparse.Namespace) -> int:
         _announce(session, "UpgradeUndecided", f"UNDECIDED: {explain(error)}")
         raise
     status = show(decision, session.output)
+    if args.termination_log and session.output == "text":
+        # It runs as a hook, and that log is what a customer sends to the vendor.
+        print(f"Checked by upgrade-gate {VERSION}.", flush=True)
     if decision.verdict != "allowed":
         _announce(session, f"Upgrade{decision.verdict.title()}", report.as_text(decision))
     return status

@@ -42,7 +42,7 @@ def observe(question: Question, store: Store, cluster: Cluster | None) -> Facts:
     if isinstance(receipt, Unreadable):
         return Facts(receipt)
     if cluster is None:
-        return _without_cluster(question, store, receipt)
+        return without_cluster(question, store.where, receipt)
 
     facts = _with_marker(question, receipt, cluster)
     facts = _with_members(question, facts, cluster)
@@ -67,14 +67,14 @@ def needs_cluster(bundle: Bundle) -> tuple[str, ...]:
     return tuple(name for name, declared in checks.items() if declared)
 
 
-def _without_cluster(question: Question, store: Store, receipt: Receipt | None) -> Facts:
+def without_cluster(question: Question, where: str, receipt: Receipt | None) -> Facts:
     facts = Facts(receipt, not_run=needs_cluster(question.bundle))
     if (receipt and receipt.version) or question.adoption:
         return facts
     if receipt and receipt.attempt:
         return replace(facts, footprint="what the open attempt may have left")
     unseen = Unreadable(
-        f"{store.where} records no version, and there is no cluster in which to look for an installation.",
+        f"{where} records no version, and there is no cluster in which to look for an installation.",
         "Say what is there with --from VERSION, --from fresh or --from unrecorded, in place of --receipt.",
     )
     return replace(facts, footprint=unseen)

@@ -15,6 +15,7 @@ from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any, TypeVar
 
+from receipt import about
 from receipt.bundle import Bundle
 from receipt.bundle_file import parse_bundle
 from receipt.cluster import Cluster
@@ -187,6 +188,7 @@ def run(parser: argparse.ArgumentParser, argv: list[str] | None) -> int:
     # Nearly all that a run builds lives to its end, so looking for garbage often, or on the way out, only costs time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    parser.add_argument("--version", action="version", version=f"%(prog)s {about.VERSION}", dest=argparse.SUPPRESS)
     args = parser.parse_args(argv)
     for stream in (sys.stdout, sys.stderr):
         with suppress(AttributeError):
