@@ -31,14 +31,14 @@ def compiled(check: Health) -> Predicate:
         ) from None
     variables = dict.fromkeys(["object", "status"], cel.Type.DYN)
     environment = cel.NewEnv(variables=variables, extensions=[ext_strings.ExtStrings(), ext_optional.ExtOptional()])
-    mend = "Write a CEL expression over `object` and `status` that is true or false."
+    fix = "Write a CEL expression over `object` and `status` that is true or false."
     try:
         program = environment.compile(check.expression or "")
     except RuntimeError as error:
         cause = str(error).splitlines()[0].rpartition("<input>:")[2]
-        raise BadInput(f"{check.source}: does not compile: {cause}. {mend}") from None
+        raise BadInput(f"{check.source}: does not compile: {cause}. {fix}") from None
     if program.return_type() not in (cel.Type.BOOL, cel.Type.DYN):
-        raise BadInput(f"{check.source}: gives {program.return_type()}. {mend}")
+        raise BadInput(f"{check.source}: gives {program.return_type()}. {fix}")
 
     def holds(found: dict[str, Any]) -> bool | None:
         # An error comes back as a truthy value, and its text can quote the object, so neither is passed on.

@@ -1,7 +1,7 @@
 """What was read. Each fact is present, absent (None) or Unreadable."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from receipt.bundle import Bundle, Requirement
@@ -28,7 +28,7 @@ class Facts:
     receipt: Receipt | Unreadable | None = None
     # An object that proves an earlier installation.
     footprint: str | Unreadable | None = None
-    # What the bundle's `legacyMarker` says. Of several versions, the lowest.
+    # Read it as `legacy_version`. It has had this name since before a release had a marker of its own.
     marker: Version | Unreadable | None = None
     # These three hold no key for what was not read.
     components: Mapping[str, Running | Unreadable | None] = field(default_factory=dict)
@@ -53,8 +53,19 @@ class Facts:
     members: Seen = field(default_factory=dict)
 
     @property
+    def legacy_version(self) -> Version | Unreadable | None:
+        """What the bundle's `legacyMarker` says. Of several versions, the lowest."""
+        return self.marker
+
+    @property
     def legacy_span(self) -> tuple[Version, Version] | None:
-        return (self.marker, self.legacy_highest or self.marker) if isinstance(self.marker, Version) else None
+        lowest = self.legacy_version
+        return (lowest, self.legacy_highest or lowest) if isinstance(lowest, Version) else None
+
+    def with_legacy(self, versions: list[Version] | Unreadable) -> "Facts":
+        if isinstance(versions, Unreadable):
+            return replace(self, marker=versions)
+        return replace(self, marker=min(versions, default=None), legacy_highest=max(versions, default=None))
 
 
 def suppose(origin: Version | str, bundle: Bundle) -> Facts:

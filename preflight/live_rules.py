@@ -46,9 +46,9 @@ def health(move: Move) -> Iterator[Finding]:
         elif failure:
             which = check.object_name or f"--selector={check.selector}"
             look = move.place.kubectl_in(check.namespace, "describe", _resource(check), which)
-            remedy = f"Mend it, then try again. A patch release is not held up. To look:{look}"
+            remedy = f"Fix it, then try again. A patch release is not held up. To look:{look}"
             summary = f"fails the health check {name}"
-            yield Finding("health-failed", "refusal", f"{name} {failure}.", remedy, name, summary, f"mend {name}")
+            yield Finding("health-failed", "refusal", f"{name} {failure}.", remedy, name, summary, f"fix {name}")
 
 
 def _resource(check: Health) -> str:

@@ -76,7 +76,7 @@ def _incomplete(move: Move, migration: Migration) -> Finding:
         _how_to_wait(move, migration) if alive else _how_to_retry(move, migration),
         name,
         f"needs the migration {name}",
-        f"wait for {name}" if alive else f"get {name} to finish",
+        f"wait for {name}" if alive else f"run {name} again",
         clears_with_time=alive,
         url=migration.url,
     )

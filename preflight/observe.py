@@ -146,10 +146,7 @@ def _with_legacy_marker(question: Question, facts: Facts, cluster: Cluster) -> F
         chart = question.chart or question.bundle.stack
         return legacy.from_labels(found or _own_workloads(question, facts, cluster), source.label, chart)
 
-    versions = fact(read)
-    if isinstance(versions, Unreadable):
-        return replace(facts, marker=versions)
-    return replace(facts, marker=min(versions, default=None), legacy_highest=max(versions, default=None))
+    return facts.with_legacy(fact(read))
 
 
 def _with_components_and_peers(move: Move, facts: Facts, cluster: Cluster) -> Facts:

@@ -44,7 +44,7 @@ def resolve(facts: Facts, adoption: Adoption | None) -> Origin:
     if facts.applied:
         # A release that has a marker has a writer, so it either lost its receipt or never passed a gate.
         return _attempted(attempt) if attempt else Origin("unrecorded")
-    if isinstance(facts.marker, Unreadable):
+    if isinstance(facts.legacy_version, Unreadable):
         return Origin("unknown")
     legacy = facts.legacy_span
     if attempt and not attempt.fresh:

@@ -20,8 +20,8 @@ def unreadable(move: Move) -> Iterator[Finding]:
         yield finding._replace(remedy=finding.remedy + edit)
     if isinstance(facts.applied, Unreadable):
         yield undecided("receipt-unreadable", "the marker is unreadable", facts.applied, "marker")
-    if isinstance(facts.marker, Unreadable) and move.origin.installed is None:
-        yield undecided("receipt-unreadable", "the legacy marker is unreadable", facts.marker, "legacyMarker")
+    if isinstance(facts.legacy_version, Unreadable) and move.origin.installed is None:
+        yield undecided("receipt-unreadable", "the legacy marker is unreadable", facts.legacy_version, "legacyMarker")
     if isinstance(facts.footprint, Unreadable):
         yield undecided("footprint-unreadable", "the footprint is unreadable", facts.footprint)
 

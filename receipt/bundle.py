@@ -229,6 +229,9 @@ class Bundle:
     def migration_ids(self) -> frozenset[str]:
         return frozenset(migration.id for migration in self.migrations)
 
-    def blocking(self, more: tuple[Blocked, ...]) -> "Bundle":
+    def with_blocked(self, more: tuple[Blocked, ...]) -> "Bundle":
         """With the block list of a newer release too, since a release cannot know that it is bad."""
         return replace(self, policy=replace(self.policy, blocked=(*more, *self.policy.blocked)))
+
+    # Its name in 0.1.0.
+    blocking = with_blocked

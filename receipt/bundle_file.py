@@ -53,7 +53,7 @@ def parse_bundle(
     namespace: str = "default",
     any_customer: bool = False,
 ) -> Bundle:
-    """Raises BadInput, naming the file, the field and the mend.
+    """Raises BadInput, naming the file, the field and the fix.
 
     With `any_customer`, every entry applies, and a var that has no value gets a stand-in.
     """
@@ -70,8 +70,8 @@ def parse_bundle(
             if defaults.get(name) in (None, "", False, "false"):
                 defaults[name] = _stand_in(path)
     else:
-        for path, name, mend in undeclared_vars(document):
-            raise document.error(path, f"uses the var {name!r}. {mend}")
+        for path, name, fix in undeclared_vars(document):
+            raise document.error(path, f"uses the var {name!r}. {fix}")
     root = Entry(document, (), raw, {**defaults, **(variables or {}), **built_in})
 
     version, policy = _own_version(root, stack_version), parse_policy(root.child("policy"))
@@ -119,7 +119,7 @@ def checked(document: Document) -> Document:
 
 
 def undeclared_vars(document: Document) -> Iterator[tuple[FieldPath, str, str]]:
-    """Each use, in a checked document, of a var that it does not declare, with the var and the mend."""
+    """Each use, in a checked document, of a var that it does not declare, with the var and the fix."""
     known = {*document.value.get("vars", {}), *_BUILT_IN}
     for path, name in _used_vars((), document.value):
         if name not in known:

@@ -31,7 +31,7 @@ _NEVER = ("receipt-unreadable", "receipt-unwritable", "footprint-unreadable", "l
 def waiver_problem(code: str, subject: str | None) -> str | None:
     """Why a waiver of this code and subject can never lift anything, if that is so."""
     if code in _NEVER:
-        return f"No waiver lifts {code}. Mend the cause that the finding names."
+        return f"No waiver lifts {code}. Fix the problem that the finding names."
     if code not in WAIVABLE:
         return f"{code!r} is not a code that can be waived. {suggest(code, WAIVABLE)}"
     if WAIVABLE[code] and not subject:

@@ -87,12 +87,12 @@ def _invalid(error: yaml.YAMLError, text: str, source: str) -> BadInput:
     # The parser reads ahead, and can reach its own limit before ours.
     if "nesting depth" in str(cause):
         return BadInput(f"{place}: {_TOO_DEEP}")
-    mend = "Indent with spaces, and quote a value that holds ': ', '#' or '${'."
+    fix = "Indent with spaces, and quote a value that holds ': ', '#' or '${'."
     for leftover, name in _PASTED.items():
         if leftover in text:
             line = text.partition(leftover)[0].count("\n") + 1
-            mend = f"Line {line} has {name}, as text copied from a page can. {mend}"
-    return BadInput(f"{place}: is not valid YAML: {cause}. {mend}")
+            fix = f"Line {line} has {name}, as text copied from a page can. {fix}"
+    return BadInput(f"{place}: is not valid YAML: {cause}. {fix}")
 
 
 def _decode(content: bytes, source: str) -> str:

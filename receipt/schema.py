@@ -93,8 +93,8 @@ def _explain(error: "ValidationError") -> tuple[FieldPath, str]:
             return (*path, key), f"is missing. Add it. {known[key].get('description', '')}".rstrip()
         case "type":
             names = [_TYPES[name] for name in ([wanted] if isinstance(wanted, str) else wanted) if name in _TYPES]
-            mend = " Put it in quotes." if "text" in names and isinstance(found, bool | int | float) else ""
-            return path, f"expected {' or '.join(names)}, found {shown}.{mend}"
+            fix = " Put it in quotes." if "text" in names and isinstance(found, bool | int | float) else ""
+            return path, f"expected {' or '.join(names)}, found {shown}.{fix}"
         case "enum":
             choices = [choice if isinstance(choice, str) else json.dumps(choice) for choice in wanted]
             return path, f"{shown} is not one of {', '.join(choices)}."

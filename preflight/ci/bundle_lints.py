@@ -15,8 +15,8 @@ def lint_bundle(release: Release) -> Iterator[Problem]:
         yield problem(
             (), "footprint-missing", message, "Add one, with a selector such as app.kubernetes.io/instance=${release}."
         )
-    for field, name, mend in undeclared_vars(checked(release.document)):
-        yield problem(field, "var-undeclared", f"The var {name!r} is not declared.", mend)
+    for field, name, fix in undeclared_vars(checked(release.document)):
+        yield problem(field, "var-undeclared", f"The var {name!r} is not declared.", fix)
 
     lines = bundle.policy.lines
     if lines and not any(line.start <= bundle.version.core < line.end for line in lines):

@@ -47,7 +47,7 @@ class Series:
         """The charts of `ungated` are known to have no gate, and those of `unrecorded` to leave no version behind."""
         ordered = sorted({bundle.version: bundle for bundle in bundles}.values(), key=lambda bundle: bundle.version)
         policy = ordered[-1].policy
-        self.bundles = [bundle.blocking(policy.blocked) for bundle in ordered]
+        self.bundles = [bundle.with_blocked(policy.blocked) for bundle in ordered]
         self.versions = [bundle.version for bundle in ordered]
         self._ranks = [policy.rank(version) for version in self.versions]
         blocked = {bad.version for bad in policy.blocked}

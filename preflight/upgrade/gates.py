@@ -96,7 +96,7 @@ class Gates:
     def _with_hindsight(self, question: Question, chart: Chart) -> Question:
         if not self._is_own(question, chart):
             return question
-        bundle = question.bundle.blocking(self._blocked)
+        bundle = question.bundle.with_blocked(self._blocked)
         barriers = {barrier.version: barrier for barrier in (*self._barriers, *bundle.policy.barriers)}
         policy = replace(bundle.policy, barriers=tuple(barriers.values()))
         return replace(question, bundle=replace(bundle, policy=policy))

@@ -160,9 +160,9 @@ def test_forbidden_health_check_prints_the_rule_that_mends_it(installed, check, 
 def test_recovery_before_the_deadline_passes(installed, check):
     (databases := Databases(installed).define()).put("one", "False")
     check(installed, "2.0.0", "--timeout=2", health=[databases.entry]).failed("health-failed")
-    (mend := threading.Timer(2, databases.put, ["one", "True"])).start()
+    (fix := threading.Timer(2, databases.put, ["one", "True"])).start()
     check(installed, "2.0.0", "--timeout=60", health=[databases.entry | {"expression": READY}]).ok()
-    mend.join()
+    fix.join()
 
 
 def test_refusal_is_recorded_after_health_has_used_its_time(installed, check):

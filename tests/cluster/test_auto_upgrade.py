@@ -100,7 +100,7 @@ def test_held_run_takes_a_patch_waits_and_goes_on(kube, charts, serve):
             progress = [run.stderr.readline() for _ in range(3)]
             assert progress[1:] == [
                 "Upgrading 2.0.0 -> 2.0.1.\n",
-                "Waiting. REFUSED: acme 2.0.1 -> 3.0.0 needs the migration fill. Get fill to finish.\n",
+                "Waiting. REFUSED: acme 2.0.1 -> 3.0.0 needs the migration fill. Run fill again.\n",
             ]
             kube.program("stack-receipt", "migration", "complete", "fill", "--instance=acme").ok()
             assert run.communicate(timeout=300)[0] == "UPGRADED: acme went 2.0.0 -> 2.0.1 -> 3.0.0.\n"

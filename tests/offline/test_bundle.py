@@ -59,7 +59,7 @@ from tests.world import V, bundle
         ),
     ],
 )
-def test_bad_bundle_exits_2_with_the_file_the_field_and_the_mend(cli, write, text, message):
+def test_bad_bundle_exits_2_with_the_file_the_field_and_the_fix(cli, write, text, message):
     write("b.yaml", text.replace("+", "stack: a\nversion: 1.0.0\n"))
     result = cli("stack-preflight check b.yaml --from fresh")
     assert (result.status, result.out, result.err) == (2, "", f"stack-preflight: {message}\n")

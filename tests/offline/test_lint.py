@@ -1,4 +1,4 @@
-"""Each finding of `lint`, with a series that has it and the mend that clears it."""
+"""Each finding of `lint`, with a series that has it and the fix that clears it."""
 
 import re
 import tarfile
@@ -48,7 +48,7 @@ OFF = {"footprint": [{"selector": "a=b", "when": "bundled"}]}
 
 
 @pytest.mark.parametrize(
-    ("codes", "series", "mend"),
+    ("codes", "series", "fix"),
     [
         ("footprint-missing", {"2.0.0": {"footprint": None}}, {"2.0.0": {}}),
         ("checkpoint-unenforced", {"2.0.0": stop("1.4")}, {"2.0.0": stop("1.4", step="minor")}),
@@ -84,10 +84,10 @@ OFF = {"footprint": [{"selector": "a=b", "when": "bundled"}]}
         ),
     ],
 )
-def test_each_finding_has_a_failing_and_a_passing_example(lint, codes, series, mend):
+def test_each_finding_has_a_failing_and_a_passing_example(lint, codes, series, fix):
     result = lint(series, "-o=json")
     assert (result.status, [finding["code"] for finding in result.json["findings"]]) == (1, codes.split())
-    assert lint(series | mend).ok().out.endswith("No findings.\n")
+    assert lint(series | fix).ok().out.endswith("No findings.\n")
 
 
 def test_text_and_annotations_give_the_file_the_line_and_the_digest(cli, write):

@@ -107,7 +107,7 @@ def test_callers_values_are_left_as_they_were(charts):
 
 
 @pytest.mark.parametrize("helm", [tools.HELM_OLD, tools.HELM_4])
-def test_mistakes_stop_the_rendering_with_the_mend(charts, helm):
+def test_mistakes_stop_the_rendering_with_the_fix(charts, helm):
     chart = charts.make("2.0.0", values={"upgradeGate": {"adopt": {"version": 1.10, "to": "2.0.0", "reason": "r"}}})
     with pytest.raises(RuntimeError, match=r"put quotes around 'version: 1\.1' under upgradeGate"):
         render(chart, helm=helm)
