@@ -19,7 +19,8 @@ from receipt.errors import BadInput
 from receipt.history import Stamp
 from receipt.locking import Locking
 from receipt.model import Receipt
-from receipt.program import Session, explain
+from receipt.program import explain
+from receipt.session import Session
 
 
 def check(args: argparse.Namespace) -> int:

@@ -7,9 +7,9 @@ from importlib import import_module
 
 from preflight.check import check
 from preflight.facts import FRESH, UNRECORDED
-from receipt import program
+from receipt import flags, program
+from receipt.flags import DURATION, VERSION, argument
 from receipt.names import check_name
-from receipt.program import DURATION, VERSION, argument
 from receipt.text import parse_time
 from receipt.version import Version
 from receipt.windows import Window
@@ -42,17 +42,17 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         "stack-preflight",
         description="Refuses an unsafe upgrade before any workload changes.",
-        epilog=program.EXIT_STATUSES,
-        parents=[program.common_flags()],
+        epilog=flags.EXIT_STATUSES,
+        parents=[flags.common_flags()],
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
     def command(name: str, about: str, *outputs: str) -> argparse.ArgumentParser:
-        return commands.add_parser(name, help=about, description=about, parents=[program.common_flags(*outputs)])
+        return commands.add_parser(name, help=about, description=about, parents=[flags.common_flags(*outputs)])
 
     sub = command("check", "give the verdict and the route for a move to the version of a bundle or a chart")
     sub.set_defaults(run=_check)
-    program.add_bundle_flags(sub)
+    flags.add_bundle_flags(sub)
     _add_values_flag(sub)
     add = sub.add_argument
     add("--from", dest="origin", type=argument(_origin), metavar="VERSION|fresh|unrecorded", help="ask with no cluster")
@@ -64,7 +64,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--begin", action="store_true", help="record the attempt or the refusal")
     add("--rollback", action="store_true", help="judge the move as a rollback")
     add("--revision", metavar="N", help="the Helm revision that the hook belongs to")
-    program.add_hook_flags(sub)
+    flags.add_hook_flags(sub)
     add("--termination-log", metavar="FILE", help="also write a refusal here")
     add("--event-for", metavar="JOB[/UID]", help="also post a refusal as an Event of this Job")
 
@@ -98,7 +98,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--dry-run", action="store_true", help="only show the changes, and exit 1 if there are any")
 
     sub = over_releases("matrix", "give the verdict and the route for every pair", "+", "markdown", "mermaid")
-    program.add_var_flag(sub)
+    flags.add_var_flag(sub)
     sub.add_argument("--expect", metavar="FILE", help="exit 1 on any change from this output of -o json")
 
     sub = command("fleet", "give the verdict and the route for many installations", "csv", "markdown")
@@ -109,7 +109,7 @@ def _parser() -> argparse.ArgumentParser:
     add("sources", nargs="+", default=[], metavar="SOURCE", help="a receipt file, a List or a folder").required = False
     add("--contexts", action="append", default=[], metavar="NAME,...", help="also read these clusters")
     add("--stack-version", type=VERSION, metavar="VERSION", help="the version, if the bundle has none")
-    program.add_var_flag(sub)
+    flags.add_var_flag(sub)
 
     sub = command("rehearse", "try the upgrades of a chart on a throwaway cluster, which --context names")
     sub.set_defaults(run=_later("preflight.rehearse.command", "rehearse"), stack_version=None)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from receipt.cluster import Cluster, Resource
 from receipt.errors import GateError
 from receipt.history import Stamp
-from receipt.program import Session
+from receipt.session import Session
 from receipt.text import format_time
 
 # What Kubernetes keeps of each.

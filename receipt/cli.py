@@ -6,13 +6,14 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from receipt import launcher, program, show, tasks, transitions, waiting, wrapper, writer
+from receipt import flags, launcher, program, show, tasks, transitions, waiting, wrapper, writer
 from receipt.codes import waiver_problem
 from receipt.errors import BadInput, Refused, Unreadable
+from receipt.flags import DURATION, VERSION, argument
 from receipt.history import Stamp
 from receipt.model import Receipt, Waiver
 from receipt.names import check_id
-from receipt.program import DURATION, VERSION, Session, argument
+from receipt.session import Session
 from receipt.store import once
 
 
@@ -37,9 +38,9 @@ def _percent(text: str) -> float:
 
 
 def _parser(task_command: list[str]) -> argparse.ArgumentParser:
-    common = [program.common_flags()]
+    common = [flags.common_flags()]
     parser = argparse.ArgumentParser(
-        "stack-receipt", description="Records what a cluster runs.", epilog=program.EXIT_STATUSES, parents=common
+        "stack-receipt", description="Records what a cluster runs.", epilog=flags.EXIT_STATUSES, parents=common
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     reason = argument(_reason)
@@ -50,10 +51,10 @@ def _parser(task_command: list[str]) -> argparse.ArgumentParser:
         return sub
 
     sub = command(commands, "write", writer.write, "record that a bundle's version was applied")
-    program.add_bundle_flags(sub)
-    program.add_hook_flags(sub)
+    flags.add_bundle_flags(sub)
+    flags.add_hook_flags(sub)
     sub.add_argument("--best-effort", action="store_true", help="on failure, warn and exit 0")
-    gated = bool(program.from_chart("GATED"))
+    gated = bool(flags.from_chart("GATED"))
     sub.add_argument(
         "--gated", action="store_true", default=gated, help="record no unsafe move that a gate has not allowed"
     )
@@ -65,7 +66,7 @@ def _parser(task_command: list[str]) -> argparse.ArgumentParser:
     )
 
     sub = command(commands, "wait", waiting.wait_for_release, "wait for the blocking migrations of a bundle's release")
-    program.add_bundle_flags(sub)
+    flags.add_bundle_flags(sub)
 
     sub = command(commands, "adopt", _adopt, "state the installed version of a cluster that has no receipt")
     sub.add_argument("version", type=VERSION, metavar="VERSION")

@@ -16,7 +16,8 @@ from receipt.cluster import Cluster, Resource
 from receipt.errors import BadInput, Conflict, Unreadable
 from receipt.jobs import state_of
 from receipt.model import Receipt
-from receipt.program import Session, warn
+from receipt.program import warn
+from receipt.session import Session
 from receipt.store import Store
 
 _SPEC_HASH = "upgrade-gate/spec"

@@ -5,11 +5,13 @@ from receipt.announce import announce
 from receipt.bundle import Bundle
 from receipt.cluster import Cluster
 from receipt.errors import BadInput, GateError, Refused
+from receipt.flags import from_chart
 from receipt.lock_policy import Home, is_guarded
 from receipt.lock_store import LockStore
 from receipt.members import workloads_of
 from receipt.model import Guard, Lock, Receipt
-from receipt.program import Session, explain, from_chart, warn
+from receipt.program import explain, warn
+from receipt.session import Session
 from receipt.store import load_marker
 
 

@@ -13,7 +13,8 @@ from receipt import reports
 from receipt.errors import GateError
 from receipt.history import Stamp
 from receipt.model import Receipt
-from receipt.program import Session, explain, warn
+from receipt.program import explain, warn
+from receipt.session import Session
 from receipt.text import format_time, parse_time
 from receipt.waiting import warn_if_undeclared
 

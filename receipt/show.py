@@ -13,7 +13,8 @@ from receipt.jobs import job_states
 from receipt.marker import Marker, expects_marker, is_leftover, marker_name
 from receipt.model import Receipt, Task
 from receipt.names import RECEIPT_SUFFIX
-from receipt.program import Session, explain
+from receipt.program import explain
+from receipt.session import Session
 from receipt.store import ConfigMapStore, load_marker
 from receipt.text import ago, format_time, one_line, table
 from receipt.version import Version

@@ -6,8 +6,9 @@ import signal
 import threading
 
 from receipt.errors import BadInput
-from receipt.program import BY_VARIABLE, Session, warn
+from receipt.program import warn
 from receipt.runs import Run
+from receipt.session import BY_VARIABLE, Session
 from receipt.waiting import wait
 
 __all__ = ["run", "wait"]

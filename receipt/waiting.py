@@ -9,7 +9,8 @@ from datetime import UTC, datetime, timedelta
 from receipt import completion, ledger, show
 from receipt.errors import Refused, Unreadable
 from receipt.model import Receipt
-from receipt.program import Session, warn
+from receipt.program import warn
+from receipt.session import Session
 
 _POLL_SECONDS = 1.0
 # An upgrade that retries a failed task gets here before the task's new pod has reported its start.

@@ -10,10 +10,11 @@ import signal
 import threading
 from pathlib import Path
 
+from receipt.flags import from_chart
 from receipt.jobs import job_states
 from receipt.model import Task
-from receipt.program import Session, from_chart
 from receipt.runs import PROGRESS_VARIABLE, Run, read_progress
+from receipt.session import Session
 
 _POLL_SECONDS = 0.5
 

@@ -11,10 +11,12 @@ from receipt.cluster import Cluster
 from receipt.completion import Seen
 from receipt.components import load_workload, mark_of_workload, version_in_mark
 from receipt.errors import GateError, Refused, Unreadable
+from receipt.flags import from_chart
 from receipt.locking import Locking
 from receipt.members import read_members
 from receipt.model import Receipt
-from receipt.program import Session, explain, from_chart, warn
+from receipt.program import explain, warn
+from receipt.session import Session
 from receipt.store import once
 
 

@@ -12,7 +12,7 @@ from preflight.decide import without_gate
 from receipt.bundle import Bundle
 from receipt.bundle_file import parse_bundle
 from receipt.errors import BadInput
-from receipt.program import Session
+from receipt.session import Session
 from receipt.settings import Settings
 
 

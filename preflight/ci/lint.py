@@ -10,7 +10,7 @@ from preflight.ci.releases import read_releases, unchecked_in
 from preflight.ci.series_lints import lint_series
 from preflight.expressions import compile_all
 from receipt.errors import BadInput
-from receipt.program import Session
+from receipt.session import Session
 from receipt.text import table
 
 

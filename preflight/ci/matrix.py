@@ -13,7 +13,8 @@ from preflight.ci.series import Series
 from preflight.ci.series_lints import digest_conflicts
 from receipt.checkpoints import line_of
 from receipt.errors import BadInput
-from receipt.program import Session, warn
+from receipt.program import warn
+from receipt.session import Session
 
 # For each pair of versions, its verdict and its route in words.
 Expected = dict[tuple[str, str], str]

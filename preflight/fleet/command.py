@@ -17,7 +17,8 @@ from preflight.fleet.target import Target
 from preflight.report import EXIT_STATUS
 from receipt.cluster import Cluster
 from receipt.errors import BadInput
-from receipt.program import Session, warn
+from receipt.program import warn
+from receipt.session import Session
 
 _SIDE_BY_SIDE = 16
 _PROGRESS_EVERY = 1000

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from receipt.errors import BadInput
-from receipt.program import Session
+from receipt.session import Session
 
 
 class Write(NamedTuple):

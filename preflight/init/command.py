@@ -5,7 +5,7 @@ import argparse
 from preflight.init.changes import carry_out
 from preflight.init.snippets import charts_folder
 from receipt.errors import BadInput
-from receipt.program import Session
+from receipt.session import Session
 
 
 def init(args: argparse.Namespace) -> int:

@@ -18,7 +18,8 @@ from preflight.rehearse.stage import Stage
 from preflight.upgrade.helm import Helm
 from receipt.cluster import Cluster
 from receipt.errors import BadInput
-from receipt.program import Session, warn
+from receipt.program import warn
+from receipt.session import Session
 
 
 def rehearse(args: argparse.Namespace) -> int:

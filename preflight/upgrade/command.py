@@ -6,7 +6,8 @@ import tempfile
 from preflight.upgrade.outcome import EXIT_STATUS, Outcome, Stopped
 from preflight.upgrade.walk import Walk
 from receipt.errors import BadInput, GateError
-from receipt.program import Session, explain, warn
+from receipt.program import explain, warn
+from receipt.session import Session
 
 
 def upgrade(args: argparse.Namespace) -> int:
