@@ -15,9 +15,9 @@ from preflight.observe import needs_cluster, observe
 from preflight.remedies import Place
 from receipt.about import VERSION
 from receipt.announce import announce, write_termination_log
+from receipt.changes.history import Stamp
 from receipt.errors import BadInput
-from receipt.history import Stamp
-from receipt.locking import Locking
+from receipt.lock.hook import Locking
 from receipt.model import Receipt
 from receipt.program import explain
 from receipt.session import Session

@@ -1,4 +1,4 @@
-"""Another name for `receipt.checkpoints`, which the writer needs too."""
+"""Where `receipt.checkpoints` stood in 0.1.0."""
 
 from receipt.checkpoints import (
     MAX_LINES,

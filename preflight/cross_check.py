@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from preflight.facts import Facts
 from preflight.origin import Origin, resolve
-from receipt import passage
 from receipt.bundle import Bundle
+from receipt.changes import passage
 from receipt.marker import Marker, expects_marker
 from receipt.model import Receipt
 from receipt.version import Version

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from preflight import live_rules, lock_rules, origin_rules, rules, stack_rules, waivers
+from preflight import waivers
 from preflight.facts import UNRECORDED, Facts, suppose
 from preflight.move import Finding, Move, Question, Rule
 from preflight.routes import way_up
+from preflight.rules import component, installed, live, lock, migration, stack, versions
 from receipt.bundle import Bundle
 from receipt.checkpoints import Hop
 from receipt.model import Receipt, Waiver
@@ -15,23 +16,23 @@ from receipt.version import Version
 
 Verdict = Literal["allowed", "refused", "undecided"]
 
-_ORIGIN: tuple[Rule, ...] = (origin_rules.receipt_stale, origin_rules.adoption_mismatch, origin_rules.receipt_missing)
-_UPWARD: tuple[Rule, ...] = (rules.barriers, rules.lines_in_order, rules.stops, rules.migrations)
-_DOWNWARD: tuple[Rule, ...] = (rules.downgrade, rules.irreversible)
-_LIVE: tuple[Rule, ...] = (live_rules.components, live_rules.requirements, live_rules.health, live_rules.windows)
+_ORIGIN: tuple[Rule, ...] = (installed.receipt_stale, installed.adoption_mismatch, installed.receipt_missing)
+_UPWARD: tuple[Rule, ...] = (versions.barriers, versions.lines_in_order, versions.stops, migration.migrations)
+_DOWNWARD: tuple[Rule, ...] = (versions.downgrade, versions.irreversible)
+_LIVE: tuple[Rule, ...] = (component.components, live.requirements, live.health, live.windows)
 _UPGRADE = (
-    origin_rules.unreadable,
+    installed.unreadable,
     *_ORIGIN,
     *_UPWARD,
     *_DOWNWARD,
-    rules.blocked,
-    stack_rules.members,
+    versions.blocked,
+    stack.members,
     *_LIVE,
-    lock_rules.lock,
-    origin_rules.receipt_warnings,
+    lock.lock,
+    installed.receipt_warnings,
 )
 # A refusal leaves Helm in pending-rollback, so a rollback meets only the rules that guard the data.
-_ANY_ROLLBACK: tuple[Rule, ...] = (origin_rules.unreadable, rules.refused_revision, lock_rules.lock)
+_ANY_ROLLBACK: tuple[Rule, ...] = (installed.unreadable, versions.refused_revision, lock.lock)
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ def foresee(question: Question, facts: Facts) -> Decision:
     decision, bundle = decide(question, facts), question.bundle
     if not _predates_receipts(bundle, decision.move.origin.installed):
         return decision
-    missing = origin_rules.receipt_missing(Move(question, suppose(UNRECORDED, bundle)))
+    missing = installed.receipt_missing(Move(question, suppose(UNRECORDED, bundle)))
     return replace(decision, findings=(*missing, *decision.findings))
 
 
@@ -127,12 +128,12 @@ def _rules_for(move: Move) -> tuple[Rule, ...]:
         return _UPGRADE
     if move.returns_to_marker:
         # It changes no workload's version, but a hook of the failed upgrade may have changed the data.
-        return (*_ANY_ROLLBACK, rules.irreversible)
+        return (*_ANY_ROLLBACK, versions.irreversible)
     # A rollback to above everything that may be running is an upgrade under another name.
     goes_up = move.origin.highest is not None and move.target > move.origin.highest
     upward = _UPWARD if goes_up else ()
     if move.question.marker is not None or move.marker:
-        return (*_ANY_ROLLBACK, *_ORIGIN, *_DOWNWARD, *upward, stack_rules.blocking_migrations)
+        return (*_ANY_ROLLBACK, *_ORIGIN, *_DOWNWARD, *upward, stack.blocking_migrations)
     # These are the hooks of a chart from before markers, with nothing to show what is running.
     if _answers_a_refused_upgrade(move):
         return (*_ANY_ROLLBACK, *_DOWNWARD)

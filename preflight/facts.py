@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from receipt.bundle import Bundle, Requirement
-from receipt.completion import Seen
+from receipt.changes.completion import Seen
 from receipt.errors import Unreadable
 from receipt.marker import Marker
 from receipt.model import JobState, Receipt, Task

@@ -6,14 +6,14 @@ from dataclasses import replace
 
 from preflight.decide import Decision
 from preflight.facts import Facts
-from preflight.lock_rules import lock_failed
 from preflight.move import Move
 from preflight.observe import fact
-from receipt import lock
+from preflight.rules.lock import lock_failed
 from receipt.errors import Unreadable
 from receipt.labels import names_another_chart, split_label, version_in_label
-from receipt.locking import Locking
-from receipt.members import workloads_of
+from receipt.live.members import workloads_of
+from receipt.lock import admitted
+from receipt.lock.hook import Locking
 from receipt.model import Guard, Receipt
 from receipt.store import Store
 
@@ -38,7 +38,7 @@ def admit(decision: Decision, locking: Locking, store: Store) -> Decision:
             return replace(decision, notes=(*decision.notes, "The lock was removed."))
         receipt = store.load() or Receipt()
         guards = [*_running(move, receipt, locking), *locking.own_guards]
-        new = lock.widened(receipt, move.bundle, guards, move.question.marker)
+        new = admitted.widened(receipt, move.bundle, guards, move.question.marker)
         # The record first: no hook removes a policy that the receipt does not know, and the probe needs a receipt.
         locking.record(new)
         locking.store.enforce(new)
@@ -65,10 +65,10 @@ def _running(move: Move, receipt: Receipt, locking: Locking) -> Iterator[Guard]:
     if not versions:
         return
     if receipt.release and receipt.release.members:
-        yield from lock.guards_of_stack(receipt.release)
+        yield from admitted.guards_of_stack(receipt.release)
     if move.bundle.members:
         attempt = move.receipt.attempt
-        yield from lock.guards_of_stack(attempt.release) if attempt and attempt.release else ()
+        yield from admitted.guards_of_stack(attempt.release) if attempt and attempt.release else ()
     for own, values in _labels_now(locking):
         # A chart's label most often holds the stack's version. Then any other value is a leftover of a failed release.
         shows_stack_version = not values or any(version_in_label(value, own.chart) in span for value in values)

@@ -9,11 +9,12 @@ from preflight.cross_check import cross_check
 from preflight.facts import Facts
 from preflight.origin import Origin, resolve
 from preflight.remedies import Place
-from receipt import ledger, passage, transitions
+from receipt import transitions
 from receipt.bundle import Bundle, Downgrade, Policy
+from receipt.changes import ledger, passage
+from receipt.changes.history import Stamp
 from receipt.checkpoints import Checkpoint
 from receipt.errors import Unreadable
-from receipt.history import Stamp
 from receipt.marker import Marker, is_leftover
 from receipt.model import Receipt
 from receipt.settings import Adoption, Settings

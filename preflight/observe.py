@@ -14,9 +14,9 @@ from preflight.move import Move, Question
 from receipt.bundle import Bundle, LegacyLabel
 from receipt.cluster import Cluster
 from receipt.errors import Forbidden, Unreadable
-from receipt.jobs import job_states
+from receipt.live.jobs import job_states
+from receipt.live.members import read_members
 from receipt.marker import marker_name
-from receipt.members import read_members
 from receipt.model import Receipt
 from receipt.store import ConfigMapStore, Store, load_marker
 from receipt.transitions import check_owner

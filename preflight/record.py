@@ -6,9 +6,11 @@ from preflight.decide import Decision, decide
 from preflight.facts import Facts
 from preflight.move import Question, settled, undecided
 from preflight.report import headline
-from receipt import ledger, lock, transitions
+from receipt import transitions
 from receipt.announce import post_event, write_termination_log
+from receipt.changes import ledger
 from receipt.errors import Unreadable
+from receipt.lock import admitted
 from receipt.model import Receipt
 from receipt.store import Store, once
 from receipt.transitions import Stamp
@@ -23,7 +25,7 @@ def recorded(receipt: Receipt, stamp: Stamp, decision: Decision) -> Receipt:
     question, origin = move.question, move.origin
     receipt = settled(receipt, stamp, move.facts)
     if move.facts.locked is False:
-        receipt = lock.lifted(receipt, stamp)
+        receipt = admitted.lifted(receipt, stamp)
     if decision.verdict != "allowed":
         # A rollback's hook carries the number of the old revision, which may well have run.
         revision = None if question.rollback else question.revision

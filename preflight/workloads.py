@@ -5,7 +5,7 @@ from typing import Any
 from preflight.facts import Running
 from receipt.bundle import Component
 from receipt.cluster import Cluster, Resource
-from receipt.components import (
+from receipt.live.components import (
     image_version,
     label_version,
     load_workload,

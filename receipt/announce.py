@@ -2,9 +2,9 @@
 
 from contextlib import suppress
 
+from receipt.changes.history import Stamp
 from receipt.cluster import Cluster, Resource
 from receipt.errors import GateError
-from receipt.history import Stamp
 from receipt.session import Session
 from receipt.text import format_time
 

@@ -6,11 +6,12 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from receipt import flags, launcher, program, show, tasks, transitions, waiting, wrapper, writer
+from receipt import flags, program, show, tasks, transitions, writer
+from receipt.changes.history import Stamp
 from receipt.codes import waiver_problem
 from receipt.errors import BadInput, Refused, Unreadable
 from receipt.flags import DURATION, VERSION, argument
-from receipt.history import Stamp
+from receipt.migration import launcher, waiting, wrapper
 from receipt.model import Receipt, Waiver
 from receipt.names import check_id
 from receipt.session import Session

@@ -9,7 +9,7 @@ from typing import Any
 from receipt.cluster import Cluster, Resource
 from receipt.codec import plain
 from receipt.errors import BadInput, Forbidden, Refused, Unreadable
-from receipt.jobs import job_states
+from receipt.live.jobs import job_states
 from receipt.marker import Marker, expects_marker, is_leftover, marker_name
 from receipt.model import Receipt, Task
 from receipt.names import RECEIPT_SUFFIX

@@ -6,10 +6,10 @@ import signal
 import threading
 
 from receipt.errors import BadInput
+from receipt.migration.runs import Run
+from receipt.migration.waiting import wait
 from receipt.program import warn
-from receipt.runs import Run
 from receipt.session import BY_VARIABLE, Session
-from receipt.waiting import wait
 
 __all__ = ["run", "wait"]
 

@@ -7,13 +7,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from receipt import ledger
-from receipt.attempts import REFUSED_REVISIONS, begin, refuse, use_waivers
+from receipt.changes import ledger
+from receipt.changes.attempts import REFUSED_REVISIONS, begin, refuse, use_waivers
+from receipt.changes.history import HISTORY_LENGTH, Stamp, noted
+from receipt.changes.recording import check_owner, close_if_done, note_failure, write
+from receipt.changes.reports import DEFAULT_DEADLINE, complete, fail, progress, reset, start
 from receipt.errors import Refused
-from receipt.history import HISTORY_LENGTH, Stamp, noted
 from receipt.model import Receipt, Waiver
-from receipt.recording import check_owner, close_if_done, note_failure, write
-from receipt.reports import DEFAULT_DEADLINE, complete, fail, progress, reset, start
 from receipt.version import Version
 
 __all__ = [

@@ -7,13 +7,13 @@ from dataclasses import replace
 from receipt import show, transitions
 from receipt.announce import announce
 from receipt.bundle import Bundle, Component
+from receipt.changes.completion import Seen
 from receipt.cluster import Cluster
-from receipt.completion import Seen
-from receipt.components import load_workload, mark_of_workload, version_in_mark
 from receipt.errors import GateError, Refused, Unreadable
 from receipt.flags import from_chart
-from receipt.locking import Locking
-from receipt.members import read_members
+from receipt.live.components import load_workload, mark_of_workload, version_in_mark
+from receipt.live.members import read_members
+from receipt.lock.hook import Locking
 from receipt.model import Receipt
 from receipt.program import explain, warn
 from receipt.session import Session

@@ -6,8 +6,8 @@ from preflight.fleet.installation import Installation, Scope, Skipped, from_mani
 from receipt.cluster import Cluster, Resource
 from receipt.errors import Forbidden, Unreadable
 from receipt.labels import CHART_LABEL, split_label
+from receipt.live.members import workloads_of
 from receipt.marker import MARKER_SUFFIX
-from receipt.members import workloads_of
 from receipt.names import RECEIPT_SUFFIX, check_name, check_namespace
 
 

@@ -12,7 +12,7 @@ from preflight.rehearse.sandbox import Sandbox
 from preflight.rehearse.script import Chart, Step
 from preflight.upgrade.helm import Helm
 from receipt.errors import Unreadable
-from receipt.jobs import job_states
+from receipt.live.jobs import job_states
 from receipt.model import Receipt
 from receipt.program import warn
 from receipt.store import ConfigMapStore

@@ -11,8 +11,9 @@ from preflight.facts import Facts
 from preflight.move import Question
 from preflight.record import recorded
 from preflight.remedies import Place
-from receipt import codec, lock, transitions
+from receipt import codec, transitions
 from receipt.errors import Refused
+from receipt.lock import admitted
 from receipt.model import Receipt
 from receipt.settings import Settings
 from tests.harness import released
@@ -52,15 +53,17 @@ def admit(release, receipt, decision, stamp):
     origin = decision.move.origin
     running = [version for version in (origin.lowest, origin.highest) if version]
     guards = [replace(_guard(release), stack_version=version, value=str(version)) for version in running]
-    return lock.with_lock(receipt, stamp, lock.widened(receipt, release.bundle, [*guards, _guard(release)], MARKER))
+    return admitted.with_lock(
+        receipt, stamp, admitted.widened(receipt, release.bundle, [*guards, _guard(release)], MARKER)
+    )
 
 
 def narrow(release, receipt):
-    return replace(receipt, lock=lock.narrowed(receipt, release.bundle, receipt.lock, [_guard(release)]))
+    return replace(receipt, lock=admitted.narrowed(receipt, release.bundle, receipt.lock, [_guard(release)]))
 
 
 def _guard(release):
-    (guard,) = lock.guards_of_chart(release.bundle, "shop", "acme", "acme", None)
+    (guard,) = admitted.guards_of_chart(release.bundle, "shop", "acme", "acme", None)
     return guard
 
 

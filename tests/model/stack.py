@@ -12,7 +12,7 @@ from preflight.facts import Facts
 from preflight.move import Question
 from preflight.record import recorded
 from receipt import transitions
-from receipt.completion import Sighting
+from receipt.changes.completion import Sighting
 from receipt.model import Receipt
 from receipt.settings import Settings
 from tests.world import NOW, V, bundle

@@ -5,7 +5,8 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import NamedTuple
 
-from receipt import lock, transitions
+from receipt import transitions
+from receipt.lock import admitted
 from receipt.marker import Marker
 from receipt.model import Receipt, Task, Waiver
 from receipt.settings import Settings
@@ -202,7 +203,7 @@ class World:
             self.receipt = hooks.admit(revision.release, receipt, self.decision, self.stamp())
             self._enforce()
         elif allowed and wish == "remove":
-            self.receipt, self.policy = lock.with_lock(receipt, self.stamp(), None), None
+            self.receipt, self.policy = admitted.with_lock(receipt, self.stamp(), None), None
         return allowed
 
     def _enforce(self):

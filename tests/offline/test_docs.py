@@ -79,7 +79,7 @@ def test_every_finding_code_has_its_row():
         source = "".join(path.read_text() for path in ROOT.glob(pattern))
         return re.findall(r'(?:Finding|undecided|problem)\(\s*(?:(?:field|\(.*\)),\s*)?"([a-z]+(?:-[a-z]+)*)",', source)
 
-    assert not unnamed(codes("preflight/*.py"), ROOT / "docs/refused.md")
+    assert not unnamed(codes("preflight/*.py") + codes("preflight/rules/*.py"), ROOT / "docs/refused.md")
     assert not unnamed(codes("preflight/ci/*.py"), ROOT / "docs/ci.md", ROOT / "docs/helmfile.md")
 
 

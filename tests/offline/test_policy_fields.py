@@ -8,7 +8,7 @@ import pytest
 from preflight import report
 from preflight.facts import Facts, Running
 from receipt import transitions
-from receipt.components import version_in_mark
+from receipt.live.components import version_in_mark
 from receipt.marker import Marker
 from receipt.model import Receipt
 from receipt.settings import Adoption, Settings

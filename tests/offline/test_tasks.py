@@ -10,9 +10,9 @@ from pathlib import Path
 import pytest
 
 from preflight.facts import Facts
-from receipt import reports
+from receipt.changes import reports
+from receipt.migration.runs import read_progress
 from receipt.model import Task
-from receipt.runs import read_progress
 from receipt.store import FileStore
 from tests.harness.charts import BUNDLE
 from tests.world import NOW, STAMP, ask, at, bundle

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from receipt import completion, ledger, passage
-from receipt.attempts import aimed, component_records, component_tags
 from receipt.bundle import Bundle
-from receipt.completion import Seen
+from receipt.changes import completion, ledger, passage
+from receipt.changes.attempts import aimed, component_records, component_tags
+from receipt.changes.completion import Seen
+from receipt.changes.history import Stamp, noted
 from receipt.errors import Refused, Unreadable
-from receipt.history import Stamp, noted
 from receipt.model import Attempt, Failure, Installed, Receipt
 from receipt.version import Version
 

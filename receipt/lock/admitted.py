@@ -1,11 +1,11 @@
-"""Which releases the lock admits. `lock_policy` turns that into a policy, and `lock_store` applies it."""
+"""Which releases the lock admits. `policy` turns that into a policy, and `enforcement` applies it."""
 
 from collections.abc import Iterable
 from dataclasses import replace
 
-from receipt import passage
 from receipt.bundle import Bundle
-from receipt.history import Stamp, noted
+from receipt.changes import passage
+from receipt.changes.history import Stamp, noted
 from receipt.labels import CHART_LABEL
 from receipt.model import Guard, Installed, Lock, Receipt
 from receipt.version import Version

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from receipt.bundle import Bundle, Downgrade, Migration, Policy, strictest
+from receipt.changes.ledger import has_migration
 from receipt.checkpoints import crossed_barriers, goes_too_far_back, line_of, skipped_lines, skipped_stops
-from receipt.ledger import has_migration
 from receipt.model import Receipt
 from receipt.version import Version
 

@@ -1,14 +1,15 @@
 """The lock as a hook's flags describe it, and the writer's part in it."""
 
-from receipt import completion, lock
 from receipt.announce import announce
 from receipt.bundle import Bundle
+from receipt.changes import completion
 from receipt.cluster import Cluster
 from receipt.errors import BadInput, GateError, Refused
 from receipt.flags import from_chart
-from receipt.lock_policy import Home, is_guarded
-from receipt.lock_store import LockStore
-from receipt.members import workloads_of
+from receipt.live.members import workloads_of
+from receipt.lock import admitted
+from receipt.lock.enforcement import LockStore
+from receipt.lock.policy import Home, is_guarded
 from receipt.model import Guard, Lock, Receipt
 from receipt.program import explain, warn
 from receipt.session import Session
@@ -29,12 +30,12 @@ class Locking:
         """Those of the release that is being applied."""
         bundle, args = self._bundle, self._session.args
         if bundle.members:
-            return lock.guards_of_stack(completion.release_of(Receipt(), bundle))
+            return admitted.guards_of_stack(completion.release_of(Receipt(), bundle))
         release, chart = args.release or self.home.instance, args.chart or bundle.stack
-        return lock.guards_of_chart(bundle, self.home.namespace, release, chart, args.label_version)
+        return admitted.guards_of_chart(bundle, self.home.namespace, release, chart, args.label_version)
 
     def record(self, new: Lock | None) -> None:
-        self._session.store.update(lambda receipt: lock.with_lock(receipt, self._session.stamp(), new))
+        self._session.store.update(lambda receipt: admitted.with_lock(receipt, self._session.stamp(), new))
 
     def check_applied(self) -> None:
         """`kubectl apply` creates the writer's Job even when the lock has denied the rest of the release."""
@@ -48,11 +49,11 @@ class Locking:
         if not receipt.lock:
             return
         try:
-            new = lock.narrowed(receipt, self._bundle, receipt.lock, self.own_guards)
+            new = admitted.narrowed(receipt, self._bundle, receipt.lock, self.own_guards)
             if new != receipt.lock and self.store.is_in_force():
                 self.store.enforce(new)
                 self.record(new)
-            if not receipt.attempt and lock.admits(new, self.own_guards):
+            if not receipt.attempt and admitted.admits(new, self.own_guards):
                 self._warn_of_unguarded()
         except GateError as error:
             warn(f"WARNING: the lock could not be brought up to date. {explain(error)}")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from preflight.move import Finding, Move, undecided
-from receipt import completion
+from receipt.changes import completion
 from receipt.checkpoints import Hop, goes_too_far_back, line_of
 from receipt.errors import Damaged, Unreadable
 from receipt.text import ago, one_line

@@ -10,8 +10,8 @@ from functools import partial
 from typing import Any, TypeVar
 
 from receipt.bundle import Member
+from receipt.changes.completion import Seen, Sighting, pinned
 from receipt.cluster import Cluster, Resource
-from receipt.completion import Seen, Sighting, pinned
 from receipt.errors import Unreadable
 from receipt.labels import CHART_LABEL, split_label
 from receipt.version import Version

@@ -14,7 +14,7 @@ from typing import Any
 
 from receipt.cluster import Cluster, Resource
 from receipt.errors import BadInput, Conflict, Unreadable
-from receipt.jobs import state_of
+from receipt.live.jobs import state_of
 from receipt.model import Receipt
 from receipt.program import warn
 from receipt.session import Session

@@ -7,8 +7,8 @@ from typing import Literal, NamedTuple
 
 from preflight.move import Finding, Move, undecided
 from preflight.remedies import FOLLOW_ROUTE
-from receipt import passage
 from receipt.bundle import Migration
+from receipt.changes import passage
 from receipt.checkpoints import Checkpoint
 from receipt.errors import Unreadable
 from receipt.text import one_line

@@ -11,9 +11,9 @@ import threading
 from pathlib import Path
 
 from receipt.flags import from_chart
-from receipt.jobs import job_states
+from receipt.live.jobs import job_states
+from receipt.migration.runs import PROGRESS_VARIABLE, Run, read_progress
 from receipt.model import Task
-from receipt.runs import PROGRESS_VARIABLE, Run, read_progress
 from receipt.session import Session
 
 _POLL_SECONDS = 0.5

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from preflight.move import Finding, Move, undecided
-from receipt import completion
 from receipt.bundle import Member
+from receipt.changes import completion
 from receipt.errors import Unreadable
 from receipt.model import Pinned
 from receipt.version import Version

@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator
 
-from preflight.migration_rules import migrations
 from preflight.move import Finding, Move
-from preflight.origin_rules import receipt_missing, receipt_warnings, unreadable
 from preflight.remedies import FOLLOW_ROUTE
 from preflight.routes import way_up
-from receipt import passage
+from preflight.rules.migration import migrations
 from receipt.bundle import Barrier
+from receipt.changes import passage
 from receipt.checkpoints import (
     crossed_barriers,
     goes_too_far_back,
@@ -17,20 +16,6 @@ from receipt.checkpoints import (
     skipped_lines,
     skipped_stops,
 )
-
-__all__ = [
-    "barriers",
-    "blocked",
-    "downgrade",
-    "irreversible",
-    "lines_in_order",
-    "migrations",
-    "receipt_missing",
-    "receipt_warnings",
-    "refused_revision",
-    "stops",
-    "unreadable",
-]
 
 
 def barriers(move: Move) -> Iterator[Finding]:

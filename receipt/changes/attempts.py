@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from receipt import completion, ledger
 from receipt.bundle import Bundle, strictest
-from receipt.history import Stamp, noted
+from receipt.changes import completion, ledger
+from receipt.changes.history import Stamp, noted
 from receipt.model import Applied, Attempt, Installed, Receipt, Refusal, Span, Waiver
 from receipt.version import Version
 

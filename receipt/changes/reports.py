@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import datetime, timedelta
 
-from receipt.history import Stamp, noted
+from receipt.changes.history import Stamp, noted
 from receipt.model import Receipt, State, Task
 
 DEFAULT_DEADLINE = timedelta(hours=24)

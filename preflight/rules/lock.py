@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from preflight.move import Finding, Move, undecided
 from receipt.errors import Unreadable
-from receipt.lock_policy import Home
+from receipt.lock.policy import Home
 
 
 def lock(move: Move) -> Iterator[Finding]:

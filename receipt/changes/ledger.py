@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from receipt import reports
 from receipt.bundle import Bundle
-from receipt.history import Stamp
+from receipt.changes import reports
+from receipt.changes.history import Stamp
 from receipt.model import Declared, Receipt
 from receipt.version import Version
 

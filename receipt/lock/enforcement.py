@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from receipt.cluster import Cluster, Resource
 from receipt.errors import Unreadable
-from receipt.lock_policy import API_VERSION, PROBE, Home, manifests
+from receipt.lock.policy import API_VERSION, PROBE, Home, manifests
 from receipt.model import Lock
 from receipt.names import RECEIPT_SUFFIX
 

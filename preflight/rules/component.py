@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from preflight.facts import Running
 from preflight.move import Finding, Move, undecided
-from preflight.rules import barrier_finding
+from preflight.rules.versions import barrier_finding
 from receipt.bundle import Component, strictest
 from receipt.checkpoints import crossed_barriers, goes_too_far_back, route, skipped_checkpoints, skipped_stops
 from receipt.errors import Unreadable

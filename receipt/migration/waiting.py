@@ -6,7 +6,8 @@ import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
-from receipt import completion, ledger, show
+from receipt import show
+from receipt.changes import completion, ledger
 from receipt.errors import Refused, Unreadable
 from receipt.model import Receipt
 from receipt.program import warn

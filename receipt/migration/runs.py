@@ -9,14 +9,14 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime, timedelta
 
-from receipt import reports
+from receipt.changes import reports
+from receipt.changes.history import Stamp
 from receipt.errors import GateError
-from receipt.history import Stamp
+from receipt.migration.waiting import warn_if_undeclared
 from receipt.model import Receipt
 from receipt.program import explain, warn
 from receipt.session import Session
 from receipt.text import format_time, parse_time
-from receipt.waiting import warn_if_undeclared
 
 # The file into which a task may write its progress.
 PROGRESS_VARIABLE = "UPGRADE_GATE_PROGRESS"
