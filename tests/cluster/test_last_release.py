@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from receipt.about import VERSION
 from tests.harness import released, tools
 from tests.harness.charts import LIBRARY, marked, running, statuses
 from tests.harness.mishaps import STEPS, failing
@@ -14,7 +15,10 @@ OLD, NEW = "old", "new"
 @pytest.fixture
 def make(charts):
     libraries = {OLD: released.source() / "chart-snippets/upgrade-gate", NEW: LIBRARY}
-    values = {OLD: {"upgradeGate": {"image": {"tag": released.COMMIT}}}, NEW: {}}
+    values = {
+        OLD: {"upgradeGate": {"image": {"tag": released.COMMIT}}},
+        NEW: {"upgradeGate": {"image": {"tag": VERSION}}},
+    }
 
     def chart(version, library, image=None):
         return charts.make(version, *STEPS, library=libraries[library], values=values[image or library])

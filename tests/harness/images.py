@@ -9,12 +9,13 @@ import tempfile
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from receipt.about import VERSION
 from tests.harness import released, tools
 from tests.harness.tools import CACHE, ROOT, call
 
 PACKAGES = ("buildah", "busybox-static", "mmdebstrap")
-HOOK = "docker.io/library/upgrade-gate:0.1.0"
-AUTO_UPGRADE = "docker.io/library/upgrade-gate-helm:0.1.0"
+HOOK = f"docker.io/library/upgrade-gate:{VERSION}"
+AUTO_UPGRADE = f"docker.io/library/upgrade-gate-helm:{VERSION}"
 LAST_RELEASE = f"docker.io/library/upgrade-gate:{released.COMMIT}"
 BUSYBOX = "docker.io/library/busybox:1.37"
 BASE = "localhost/python-stand-in:3.13"
