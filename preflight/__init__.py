@@ -6,5 +6,6 @@ decide   decide runs rules/, then waivers. routes gives the way on, and remedies
 record   record writes the attempt or the refusal, and locking admits the release
 report   report
 
-The hook never imports the other commands: ci/ (lint and matrix), init/, rehearse/, fleet/, upgrade/, and charts.
+foresight judges a move that is only supposed. The hook never imports the other commands: ci/ (lint and matrix),
+init/, rehearse/, fleet/, upgrade/, and charts.
 """

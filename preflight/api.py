@@ -3,8 +3,9 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from preflight.decide import Decision, decide, predict
+from preflight.decide import Decision, decide
 from preflight.facts import Facts, suppose
+from preflight.foresight import predict
 from preflight.move import Finding, Question
 from preflight.observe import needs_cluster, without_cluster
 from preflight.report import as_json, as_text

@@ -6,9 +6,10 @@ import sys
 from dataclasses import replace
 
 from preflight import record, report
-from preflight.decide import Decision, decide, predict
+from preflight.decide import Decision, decide
 from preflight.expressions import compile_all
 from preflight.facts import Facts, suppose
+from preflight.foresight import predict
 from preflight.locking import admit, with_lock_state
 from preflight.move import Question
 from preflight.observe import needs_cluster, observe

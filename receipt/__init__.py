@@ -6,7 +6,7 @@ cluster    connection (the one Kubernetes client), cluster, store, live/
 changes    transitions, changes/, checkpoints
 receipt    model, codec, marker
 bundle     bundle, bundle_file, policy_file, entry, settings, windows
-input      document, schema
+input      document, schema, fits
 words      version, labels, names, codes, text, errors, about
 """
 

@@ -8,7 +8,7 @@ from preflight.charts import is_chart, read_source
 from preflight.check import judge, show
 from preflight.ci.problems import Gap
 from preflight.ci.rendered import Chart, Customer, read_chart
-from preflight.decide import without_gate
+from preflight.foresight import without_gate
 from receipt.bundle import Bundle
 from receipt.bundle_file import parse_bundle
 from receipt.errors import BadInput

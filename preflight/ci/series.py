@@ -7,8 +7,9 @@ from datetime import UTC, datetime
 from itertools import pairwise
 from typing import NamedTuple
 
-from preflight.decide import Decision, predict
+from preflight.decide import Decision
 from preflight.facts import Facts
+from preflight.foresight import predict
 from preflight.move import Question
 from receipt.bundle import Bundle
 from receipt.checkpoints import Hop

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from receipt.about import VERSION
 from tests.harness.charts import render
 from tests.harness.tasks import detached_job, wrapped
 
@@ -34,7 +35,7 @@ def pods(manifests):
 )
 def test_mirror_stands_above_the_vendors_image_and_below_the_operators(charts, vendor, values, image):
     manifests = render(charts.make("2.0.0", include=including("hooks", image=vendor)), "--set", values)
-    assert {pod["spec"]["containers"][0]["image"] for pod in pods(manifests)} == {f"{image}:0.1.0"}
+    assert {pod["spec"]["containers"][0]["image"] for pod in pods(manifests)} == {f"{image}:{VERSION}"}
 
 
 def test_operator_replaces_the_vendors_defaults_but_adds_to_its_labels(charts):
