@@ -102,13 +102,14 @@ def _json(grid: _Grid, releases: list[Release]) -> Iterator[str]:
     files = json.dumps({str(release.version): release.path for release in releases})
     yield f'{{"stack": "{releases[0].bundle.stack}", "releases": {files}, "moves": ['
     # A line for each move, so that a committed matrix has a readable history.
-    line = ""
-    for move in grid.moves():
-        if line:
-            yield f"{line},"
-        entry = {"from": move.start, "to": move.end, "verdict": move.verdict, "via": move.via, "codes": move.codes}
-        line = json.dumps(entry)
-    yield f"{line}\n]}}"
+    for number, row in enumerate(grid.rows(), 1):
+        entries = (
+            {"from": move.start, "to": move.end, "verdict": move.verdict, "via": move.via, "codes": move.codes}
+            for move in row
+            if move.start != move.end
+        )
+        yield ",\n".join(map(json.dumps, entries)) + ("," if number < len(row) else "")
+    yield "]}"
 
 
 def _text(grid: _Grid) -> Iterator[str]:
