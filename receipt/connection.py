@@ -1,6 +1,6 @@
 """Finds the API server and proves who we are, as kubectl would. The one module that knows the Kubernetes client.
 
-The client is imported late, so that work without a cluster does not pay for it.
+The client is imported late, and only for a kubeconfig, because that takes longer than all the rest of a hook.
 """
 
 import os
@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from receipt.errors import Unreadable
 
-_POD_NAMESPACE = "/var/run/secrets/kubernetes.io/serviceaccount/namespace"
+_POD_ACCOUNT = "/var/run/secrets/kubernetes.io/serviceaccount"
 _TOKEN = {"token", "tokenFile"}
 _PASSWORD = {"username", "password"}
 _CERTIFICATE = {"client-certificate", "client-certificate-data"}
@@ -24,14 +24,40 @@ class Response(NamedTuple):
     body: bytes
 
 
+class _PodAccount:
+    """What the client's Configuration would hold for a pod's own account."""
+
+    verify_ssl = True
+    ssl_ca_cert = f"{_POD_ACCOUNT}/ca.crt"
+    cert_file = key_file = tls_server_name = None
+    proxy = None  # A pod's proxy variables are meant for the outside world.
+    connection_pool_maxsize = 100
+
+    def __init__(self) -> None:
+        host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ.get("KUBERNETES_SERVICE_PORT")
+        if not (host and port):
+            raise ValueError("KUBERNETES_SERVICE_HOST and KUBERNETES_SERVICE_PORT are not both set.")
+        self.host = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+        for needed in ("token", "ca.crt"):
+            _account_file(needed)
+
+    def get_api_key_with_prefix(self, identifier: str, alias: str) -> str:
+        return f"Bearer {_account_file('token')}"
+
+
+def _account_file(name: str) -> str:
+    with open(f"{_POD_ACCOUNT}/{name}") as file:
+        if not (text := file.read().strip()):
+            raise ValueError(f"{file.name} is empty.")
+    return text
+
+
 class Connection:
     """Raises Unreadable for a field that it cannot honour, and lets through whatever a malformed file causes."""
 
     def __init__(self, kubeconfig: str | None, context: str | None) -> None:
-        from kubernetes.client import Configuration
-
         self.namespace = "default"
-        self._settings: Any = Configuration()
+        self._settings: Any
         self._impersonation: list[tuple[str, str]] = []
         paths = kubeconfig or os.environ.get("KUBECONFIG") or os.path.expanduser("~/.kube/config")
         if any(map(os.path.exists, paths.split(os.pathsep))):
@@ -57,17 +83,15 @@ class Connection:
         return Response(response.status, response.headers, response.data)
 
     def _load_service_account(self) -> None:
-        from kubernetes.config import incluster_config
-
-        incluster_config.load_incluster_config(self._settings)  # type: ignore[no-untyped-call]
-        self._settings.proxy = None  # A pod's proxy variables are meant for the outside world.
-        if os.path.exists(_POD_NAMESPACE):
-            with open(_POD_NAMESPACE) as file:
-                self.namespace = file.read().strip()
+        self._settings = _PodAccount()
+        if os.path.exists(f"{_POD_ACCOUNT}/namespace"):
+            self.namespace = _account_file("namespace")
 
     def _load_kubeconfig(self, paths: str, context_name: str | None) -> None:
+        from kubernetes.client import Configuration
         from kubernetes.config import kube_config
 
+        self._settings = Configuration()
         client: Any = kube_config
         merged = client.KubeConfigMerger(paths)
         # kubectl takes the first file's current context, and the client the last one's.
@@ -173,12 +197,17 @@ def _impersonation(user: Fields) -> list[tuple[str, str]]:
     return headers
 
 
+def _bypasses_proxy(settings: Any) -> bool:
+    from kubernetes.client import rest
+
+    return bool(rest.should_bypass_proxies(settings.host, no_proxy=settings.no_proxy or ""))
+
+
 def _pool(settings: Any) -> Any:
     """The client's own pool would drop a proxy's user name and password."""
     import ssl
 
     import urllib3
-    from kubernetes.client import rest
 
     verify = ssl.CERT_REQUIRED if settings.verify_ssl else ssl.CERT_NONE
     tls = urllib3.util.create_urllib3_context(cert_reqs=verify)
@@ -195,7 +224,7 @@ def _pool(settings: Any) -> Any:
         "server_hostname": settings.tls_server_name,
         "maxsize": settings.connection_pool_maxsize,
     }
-    if not settings.proxy or rest.should_bypass_proxies(settings.host, no_proxy=settings.no_proxy or ""):
+    if not settings.proxy or _bypasses_proxy(settings):
         return urllib3.PoolManager(**options)
 
     proxy = urlsplit(settings.proxy if "://" in settings.proxy else f"http://{settings.proxy}")
