@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import statistics
 import sys
 import tempfile
@@ -143,7 +144,30 @@ class Benchmarks:
             return lambda: kube.helm("upgrade", "acme", charts[next(minors)]).ok()
 
         bare = upgrader(idle("pre-upgrade"), idle("post-upgrade"), include=" ")
-        ratio("helm upgrade with gate and writer / two idle hooks", upgrader(include=HOOKS), bare, 1.15)
+        ratio("helm upgrade with gate and writer / two idle hooks", upgrader(include=HOOKS), bare, 1.05)
+
+    def values(self):
+        setting = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "acme"}}
+        setting["data"] = {"size": "size {{ .Values.size }}"}
+        gated, bare = (Charts(self.folder).make("2.0.0", setting, include=include) for include in (HOOKS, " "))
+        shutil.rmtree(bare / "charts")
+        ours, theirs = (Kube.whole_cluster().in_new_namespace() for _ in range(2))
+
+        def changer(kube, chart):
+            kube.helm("install", "acme", chart).ok()
+            sizes = count()
+            return lambda: kube.helm("upgrade", "acme", chart, f"--set=size={next(sizes)}").ok()
+
+        def pods_so_far():
+            """From Events, since a hook's pod goes when it has succeeded."""
+            events = ours.get("events", "--field-selector=involvedObject.kind=Pod")
+            return {event["involvedObject"]["uid"] for event in events}
+
+        changes, at_install = (changer(ours, gated), changer(theirs, bare)), pods_so_far()
+        ratio("helm upgrade of a value / the chart with no gate", *changes, 1.5)
+        figure(
+            "pods that those upgrades start", len(pods_so_far() - at_install), "", 0, f"{len(at_install)} at install"
+        )
 
     def _stack_of(self, members, namespaces, verify):
         """Applies the gate and the writer of the next minor. Every member is in place, and both must read them all."""
@@ -188,7 +212,17 @@ if __name__ == "__main__":
     with keeper.run() as state:
         os.environ["KUBECONFIG"] = str(state / "no-kubeconfig")
         benchmarks = Benchmarks(state)
-        for chosen in sys.argv[1:] or ["offline", "series", "growth", "fleet", "image", "api", "helm", "stack"]:
+        for chosen in sys.argv[1:] or [
+            "offline",
+            "series",
+            "growth",
+            "fleet",
+            "image",
+            "api",
+            "helm",
+            "values",
+            "stack",
+        ]:
             try:
                 getattr(benchmarks, chosen)()
             except tools.Unavailable as reason:
