@@ -1,0 +1,60 @@
+{{/* The writer, its rights and the marker. Takes g. */}}
+{{- define "upgrade-gate.v1._writer" -}}
+{{- $g := . -}}
+{{- $name := include "upgrade-gate.v1._name" (list $g.prefix "upgrade-writer") -}}
+{{- $events := "post-install" -}}
+{{- if not $g.idle -}}{{- $events = print $events ",post-upgrade" -}}{{- end -}}
+{{- if $g.rollback -}}{{- $events = print $events ",post-rollback" -}}{{- end -}}
+{{- $weight := 10000 -}}
+{{- $forOneHook := include "upgrade-gate.v1._for-one-hook" (list $events $weight) | fromJson -}}
+
+{{- include "upgrade-gate.v1._account" (dict "g" $g "name" $name "rules" (include "upgrade-gate.v1._writer-rules" $g | fromJsonArray)) }}
+{{- if $g.bundle.releases -}}
+  {{- $reads := concat (include "upgrade-gate.v1._member-reads" $g | fromJsonArray) (include "upgrade-gate.v1._component-reads" $g | fromJsonArray) -}}
+  {{- include "upgrade-gate.v1._rights" (dict "g" $g "name" (print $name "-reads") "account" $name "reads" $reads "annotations" $forOneHook) }}
+{{- end -}}
+
+{{- $flags := list -}}
+{{- if not $g.values.strictWriter -}}{{- $flags = list "--best-effort" -}}{{- end -}}
+{{- /* A stack's gate has run by now, so a lock that is still there is one that it wants. */ -}}
+{{- if or (eq $g.lock "on") (and $g.lock $g.args.ofStack) -}}
+  {{- $flags = concat $flags $g.lockFlags -}}
+  {{- include "upgrade-gate.v1._lock-rights" (dict "g" $g "account" $name "annotations" $forOneHook) }}
+{{- end -}}
+
+{{- $job := dict "g" $g "name" $name "account" $name "weight" $weight "events" $events "program" (list "stack-receipt" "write") "flags" $flags -}}
+{{- if ne $g.valuesKey "upgradeGate" -}}{{- $_ := set $job "settings" (pick $g "valuesKey") -}}{{- end -}}
+{{- include "upgrade-gate.v1._hook-job" $job }}
+{{- if $g.marker }}{{ include "upgrade-gate.v1._marker" $g }}{{ end }}
+{{- end -}}
+
+{{/* Takes g. The writer posts Events only where it may have more to say than that it has recorded the version. */}}
+{{- define "upgrade-gate.v1._writer-rules" -}}
+{{- $postsEvents := or .args.ofStack .bundle.releases .lock -}}
+{{- range .bundle.migrations -}}
+  {{- if and (kindIs "map" .) .blocking -}}{{- $postsEvents = true -}}{{- end -}}
+{{- end -}}
+{{- $rules := list (include "upgrade-gate.v1._receipt-rule" . | fromJson) -}}
+{{- if $postsEvents -}}{{- $rules = append $rules (include "upgrade-gate.v1._event-rule" . | fromJson) -}}{{- end -}}
+{{- toJson $rules -}}
+{{- end -}}
+
+{{/* An ordinary object, so that it is applied on every path, even one that runs no hook. */}}
+{{- define "upgrade-gate.v1._marker" -}}
+{{- $irreversible := list -}}
+{{- range .bundle.migrations -}}
+  {{- if and (kindIs "map" .) (eq (toString .irreversible) "true") -}}{{- $irreversible = append $irreversible (toString .id) -}}{{- end -}}
+{{- end }}
+---
+apiVersion: v1
+kind: ConfigMap
+metadata: {{- include "upgrade-gate.v1._metadata" (dict "g" . "name" .marker) | nindent 2 }}
+data:
+  version: {{ include "upgrade-gate.v1._version" . | quote }}
+  {{- with dig "downgrade" "" (.bundle.policy | default dict) }}
+  downgrade: {{ quote . }}
+  {{- end }}
+  {{- with $irreversible }}
+  irreversible: {{ join " " . | quote }}
+  {{- end }}
+{{- end -}}
