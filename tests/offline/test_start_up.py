@@ -1,6 +1,7 @@
 """A hook has half a core, so it imports no library that it can do without."""
 
 import json
+import os
 import random
 import subprocess
 import sys
@@ -68,3 +69,18 @@ def test_gate_and_writer_import_no_validator_for_good_input_and_none_of_the_vend
         done = subprocess.run([sys.executable, "-c", code, *words, *flags], capture_output=True, text=True, check=True)
         unused = {"jsonschema", "kubernetes", "tarfile", "preflight.ci", "preflight.init", "preflight.upgrade"}
         assert not unused & set(done.stdout.split())
+
+
+def test_pods_own_account_needs_a_token_and_no_kubernetes_client(write, tmp_path):
+    code = "import sys, receipt.connection as c; c._POD_ACCOUNT = sys.argv[1]; "
+    code += "print(c.Connection(None, None).namespace, 'kubernetes' in sys.modules)"
+    pod = os.environ | {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": "443"}
+
+    def connect():
+        return subprocess.run([sys.executable, "-c", code, tmp_path], capture_output=True, text=True, env=pod)
+
+    for name, text in {"token": "", "ca.crt": "unread until a request is sent", "namespace": "shop\n"}.items():
+        write(name, text)
+    assert "token is empty" in connect().stderr
+    write("token", "secret")
+    assert connect().stdout == "shop False\n"
