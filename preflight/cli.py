@@ -89,7 +89,7 @@ def _parser() -> argparse.ArgumentParser:
     add("chart", nargs="?", metavar="CHART", help="a chart's folder")
     add("--helmfile", metavar="PATH", help="the root file, or a folder such as helmfile.d")
     add = sub.add_argument
-    add("-f", "--values", action="append", default=[], metavar="FILE", help="values that the chart needs to render")
+    _add_values_flag(sub)
     add("-e", "--environment", action="append", default=[], help="may be repeated (default: all that it declares)")
     add("--stack", type=argument(check_name), metavar="NAME", help="the stack's name (default: chart or folder)")
     add("--stack-version", type=VERSION, metavar="VERSION", help="the release of the stack that you are preparing")
@@ -112,11 +112,11 @@ def _parser() -> argparse.ArgumentParser:
     flags.add_var_flag(sub)
 
     sub = command("rehearse", "try the upgrades of a chart on a throwaway cluster, which --context names")
-    sub.set_defaults(run=_later("preflight.rehearse.command", "rehearse"), stack_version=None)
+    sub.set_defaults(run=_later("preflight.rehearse.command", "rehearse"))
     add = sub.add_argument
     add("bundles", nargs="+", metavar="CHART", help="a chart folder or a packaged chart, for each release")
-    add("-f", "--values", action="append", default=[], metavar="FILE", help="values for every release; may be repeated")
-    add("--release", type=argument(check_name), help="the name of the Helm release (default: the stack's)")
+    _add_values_flag(sub)
+    add("--release", type=argument(check_name), help="the Helm release (default: the chart's name)")
     add("--junit", metavar="FILE", help="also write the results here, as JUnit XML")
     add("--wait", type=DURATION, default="10m", help="how long to wait for a release's migrations (default: 10m)")
     add("--helm-timeout", type=DURATION, default="5m", help="for each hook and rollout (default: 5m)")

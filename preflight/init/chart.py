@@ -71,6 +71,8 @@ def _add_gate(plan: Plan, folder: Path, chart: Chart, args: argparse.Namespace) 
     if own and (args.stack or args.stack_version):
         raise BadInput(f"{path} exists, and is kept. Leave out --stack and --stack-version, or edit it.")
     stack = str(own.get("stack") or args.stack or re.sub(r"[^a-z0-9]+", "-", chart.name.lower()).strip("-"))
+    if not stack:
+        raise BadInput(f"The chart's name, {chart.name!r}, gives the stack none. Give --stack.")
 
     if "footprint" in own:
         survey = Survey(notes=[f"{path} was there already, and is kept as it is."])

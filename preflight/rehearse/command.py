@@ -7,9 +7,10 @@ import signal
 import sys
 from itertools import pairwise
 
-from preflight.ci.releases import read_releases
+from preflight.charts import is_chart
+from preflight.ci.old_releases import series_of
+from preflight.ci.releases import Release, read_releases
 from preflight.ci.rendering import render
-from preflight.ci.series import Series
 from preflight.rehearse.results import Result, as_text, exit_status, write_junit
 from preflight.rehearse.run import Run
 from preflight.rehearse.sandbox import Sandbox
@@ -33,8 +34,9 @@ def rehearse(args: argparse.Namespace) -> int:
             raise BadInput(f"--{name} has no effect here, since the charts' own hooks keep the receipt. Leave it out.")
     session = Session(args, offline=True)
     namespace = flag("namespace") or f"rehearse-{secrets.token_hex(3)}"
-    series, charts = _read_charts(args, namespace)
-    tours = write_script(series, charts)
+    releases = _read_series(args)
+    charts = [_chart(release, releases[-1], args, namespace) for release in releases]
+    tours = write_script(charts, series_of(releases), series_of(releases, as_if_gated=True))
     results = [Result(number, step) for number, tour in enumerate(tours, 1) for step in tour]
     stack = charts[-1].bundle.stack
 
@@ -63,9 +65,9 @@ def rehearse(args: argparse.Namespace) -> int:
     return exit_status(results)
 
 
-def _read_charts(args: argparse.Namespace, namespace: str) -> tuple[Series, list[Chart]]:
+def _read_series(args: argparse.Namespace) -> list[Release]:
     for path in args.bundles:
-        if not (path.endswith((".tgz", ".tar.gz")) or os.path.isfile(os.path.join(path, "Chart.yaml"))):
+        if not is_chart(path):
             raise BadInput(f"{path}: is no chart, so it cannot be installed. Name a chart folder or a package.")
     releases = read_releases(args)
     if len(stacks := sorted({release.bundle.stack for release in releases})) > 1:
@@ -75,6 +77,12 @@ def _read_charts(args: argparse.Namespace, namespace: str) -> tuple[Series, list
             raise BadInput(f"{one.path} and {other.path} are both {one.version}. Leave one out.")
     if len(releases) < 2:
         raise BadInput("One release has no upgrade to rehearse. Name those that your customers run too.")
-    name = args.release or stacks[0]
-    charts = [Chart(r.bundle, render(r.path, args.values, release=name, namespace=namespace)) for r in releases]
-    return Series(release.bundle for release in releases), charts
+    return releases
+
+
+def _chart(release: Release, newest: Release, args: argparse.Namespace, namespace: str) -> Chart:
+    name = args.release or (newest.chart.release if newest.chart else newest.bundle.stack)
+    rendering = render(release.path, args.values, release=name, namespace=namespace)
+    hooks = [hook for _, hook in rendering.hooks if hook.inputs({})[0].stack == release.bundle.stack]
+    instance = next((hook.instance for hook in hooks if not hook.is_gate), None)
+    return Chart(release.bundle, rendering, any(hook.is_gate for hook in hooks), instance)

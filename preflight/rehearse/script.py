@@ -17,6 +17,9 @@ class Chart(NamedTuple):
 
     bundle: Bundle
     rendering: Rendering
+    has_gate: bool
+    # The receipt that its writer keeps. None if it has no writer.
+    instance: str | None
 
     @property
     def guards_rollbacks(self) -> bool:
@@ -32,7 +35,7 @@ class Chart(NamedTuple):
         """The line that introduces receipts needs none, and nor does a chart with no bundle, which has no digest."""
         policy = self.bundle.policy
         is_early = policy.receipts_since and self.bundle.version.core < line_of(policy, policy.receipts_since, "").below
-        return bool(self.bundle.digest) and not (self.rendering.gate or is_early)
+        return bool(self.bundle.digest) and not (self.has_gate or is_early)
 
     def __str__(self) -> str:
         return str(self.bundle.version)
@@ -57,16 +60,16 @@ class Step(NamedTuple):
 Tour = list[Step]
 
 
-def write_script(series: Series, charts: Sequence[Chart]) -> list[Tour]:
-    """Takes a chart for each release of the series."""
-    return _Writer(series, charts).tours()
+def write_script(charts: Sequence[Chart], series: Series, as_if_gated: Series) -> list[Tour]:
+    """Takes a chart for each release, the series of `matrix`, and the same with a gate in every chart."""
+    return _Writer(charts, series, as_if_gated).tours()
 
 
 class _Writer:
-    def __init__(self, series: Series, charts: Sequence[Chart]) -> None:
+    def __init__(self, charts: Sequence[Chart], series: Series, as_if_gated: Series) -> None:
         self._series, self._charts = series, charts
         # `matrix` knows that a chart with no gate checks nothing. Its bundle promises more, and is held to that.
-        self._as_declared = Series(series.bundles) if any(chart.lacks_its_gate for chart in charts) else series
+        self._as_declared = as_if_gated if any(chart.lacks_its_gate for chart in charts) else series
         # Each release has a gate of its own, so a kind of refusal is a target and its codes.
         self._refusals_tried: set[tuple[int, tuple[str, ...]]] = set()
 
@@ -120,7 +123,7 @@ class _Writer:
 
     def _codes(self, origin: int, target: int) -> tuple[str, ...]:
         chart = self._charts[target]
-        if not chart.rendering.gate:
+        if not chart.has_gate:
             is_held = chart.lacks_its_gate and origin < target
             codes = self._as_declared.answer(origin, target).codes if is_held else ()
         else:

@@ -72,15 +72,15 @@ class Stage:
 
     def _check_allowed(self, step: Step) -> None:
         chart = step.target
-        if step.codes and not chart.rendering.gate:
+        if step.codes and not chart.has_gate:
             raise Difference(f"It went through: the bundle of {chart} refuses it, but that chart has no gate.")
         if step.codes:
             raise Difference("It went through, and `matrix` refuses it.")
-        if not (writer := chart.rendering.writer):
+        if not chart.instance:
             return
         if step.action != "rollback":
-            self._await_migrations(chart, writer.instance)
-        receipt = self._receipt(writer.instance)
+            self._await_migrations(chart, chart.instance)
+        receipt = self._receipt(chart.instance)
         # A blocking migration keeps the attempt open until the next gate runs.
         is_held = receipt.attempt and any(migration.blocking for migration in chart.bundle.migrations)
         if receipt.version != chart.bundle.version and not is_held:

@@ -12,14 +12,16 @@ def test_next_release_refuses_a_jump_and_allows_a_step(shape, api, tmp_path):
     # The customer keeps the workloads in a namespace that the vendor has never heard of.
     moved = f"--set=namespaceOverride={api.in_new_namespace().namespace}"
     api.helm("install", "prod", chart, moved).ok()
+    published = vendors.packaged(chart, "1.4.0")
 
     api.run("stack-preflight", "init", chart).ok()
     api.helm("lint", "--strict", chart).ok()
-    api.run("stack-preflight", "lint", chart).ok()
+    step = vendors.packaged(chart, "2.0.0", "--app-version=3.0.0")
+    api.run("stack-preflight", "lint", published, step).ok()
 
     with running_hooks(api) as jobs:
         api.helm("upgrade", "prod", vendors.packaged(chart, "3.0.0", "--app-version=4.0.0"), moved).failed()
         jump = "1.4.0 -> 3.0.0 skips major 2" if shape is vendors.umbrella else "2.11.0 -> 4.0.0 skips major 3"
         assert f"REFUSED: shop {jump}" in jobs[0].out
-        api.helm("upgrade", "prod", vendors.packaged(chart, "2.0.0", "--app-version=3.0.0"), moved).ok()
+        api.helm("upgrade", "prod", step, moved).ok()
     assert api.receipt("prod")["version"] == ("2.0.0" if shape is vendors.umbrella else "3.0.0")

@@ -76,6 +76,16 @@ def test_charts_that_lie_fail_it(cluster, rehearse, namespace, charts, tmp_path)
     assert cluster.get("namespace", namespace) is None
 
 
+@pytest.mark.parametrize(("has_task", "wait", "said"), [(True, "5m", "has failed"), (False, "1s", "is still pending")])
+def test_migration_that_does_not_finish_fails_it(has_task, wait, said, cluster, rehearse, charts):
+    container = '"container" (dict "image" "busybox:1.37" "command" (list "false")) "job" (dict "backoffLimit" 0)'
+    task = f'{{{{ include "upgrade-gate.v1.migration" (dict "context" . "id" "fill" {container}) }}}}'
+    migrations = [{"id": "fill", "introducedIn": "1.1.0"}]
+    old = charts.make("1.1.0", task if has_task else "", include=WRITER, migrations=migrations)
+    result = cluster.run(*rehearse, old, charts.make("2.0.0", migrations=migrations), "--wait", wait)
+    assert result.failed(f"install 1.1.0: The migration fill {said}").status == 1
+
+
 def test_ctrl_c_leaves_nothing_behind(cluster, rehearse, namespace, charts, tmp_path):
     role = {"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "ClusterRole", "metadata": {"name": namespace}}
     # With no such node it is never ready, so Helm is still waiting when the signal comes.

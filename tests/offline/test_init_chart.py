@@ -166,6 +166,7 @@ def test_own_bundle_is_kept_and_required_values_are_taken(init, chart, write):
     [
         ("README.md", "", ["--dry-run"], 1, "run it without --dry-run"),
         ("README.md", "", ["-n", "shop"], 2, "--namespace is for --helmfile"),
+        ("Chart.yaml", "{apiVersion: v2, name: 商店, version: 1.0.0}", [], 2, "Give --stack."),
         ("bundle.yaml", "kind: Bundle\n", [], 2, "belongs to another tool"),
         ("templates/upgrade-gate.yaml", "# Ours.\n", [], 2, "does not include the gate. Rename it."),
         (".helmignore", "# Notes.\n_[h-j]*.tpl\n", [], 2, ".helmignore:2: the rule _[h-j]*.tpl hides"),

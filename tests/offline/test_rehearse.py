@@ -23,9 +23,9 @@ def script(charts, monkeypatch):
     def write(releases, writers_only=()):
         bundles = [parse_bundle(Document("b", BUNDLE | fields | {"version": v})) for v, fields in releases.items()]
         series = Series(bundles, ungated=[b.version for b in bundles if str(b.version) in writers_only])
-        return series, write_script(
-            series, [Chart(b, ungated if str(b.version) in writers_only else gated) for b in bundles]
-        )
+        gates = [str(bundle.version) not in writers_only for bundle in bundles]
+        made = [Chart(b, gated if gate else ungated, gate, "acme") for b, gate in zip(bundles, gates, strict=True)]
+        return series, write_script(made, series, Series(bundles))
 
     return write
 
