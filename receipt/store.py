@@ -44,7 +44,8 @@ def once(identity: str, change: Change) -> Change:
 
 def _empty_manifest(instance: str) -> dict[str, Any]:
     # No app.kubernetes.io/instance label, or Argo CD might prune the receipt.
-    metadata = {"name": instance + RECEIPT_SUFFIX, "labels": {"app.kubernetes.io/managed-by": "upgrade-gate"}}
+    labels = {"app.kubernetes.io/name": "upgrade-gate", "app.kubernetes.io/managed-by": "upgrade-gate"}
+    metadata = {"name": instance + RECEIPT_SUFFIX, "labels": labels}
     return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}
 
 

@@ -145,7 +145,7 @@ def test_upgrade_with_no_hooks_counts_only_once_it_is_applied_with_them(kube, ch
 def test_writer_that_failed_silently_leaves_an_attempt_that_guards_both_ways(kube, charts):
     upgrade(kube, charts.make("2.0.0")).ok()
     disarmed = charts.make("3.0.0")
-    hooks = disarmed / "charts/upgrade-gate/templates/_gate.tpl"
+    hooks = disarmed / "charts/upgrade-gate/templates/_writer.tpl"
     hooks.write_text(hooks.read_text().replace('"--best-effort"', '"--best-effort" "--namespace=elsewhere"'))
     assert "the receipt was not written" in upgrade(kube, disarmed).ok().text
     assert (running(kube), kube.receipt()["version"]) == ("3.0.0", "2.0.0")
