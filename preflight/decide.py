@@ -1,16 +1,18 @@
 """From a question and the facts to a verdict. Pure: the time is part of the question."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from preflight import waivers
-from preflight.facts import Facts
+from preflight.facts import UNRECORDED, Facts, suppose
 from preflight.move import Finding, Move, Question, Rule
 from preflight.routes import way_up
 from preflight.rules import component, installed, live, lock, migration, stack, versions
+from receipt.bundle import Bundle
 from receipt.checkpoints import Hop
 from receipt.model import Waiver
+from receipt.version import Version
 
 Verdict = Literal["allowed", "refused", "undecided"]
 
@@ -110,3 +112,17 @@ def _answers_a_refused_upgrade(move: Move) -> bool:
     # The history is bounded, so a migration that was undone must speak for itself.
     undone = any(entry.undone and entry.introduced_in <= move.target for entry in receipt.declared.values())
     return not undone and all(event.version != move.target for event in receipt.history)
+
+
+def foresee(question: Question, facts: Facts) -> Decision:
+    """For one who knows what is installed: all that the policy asks, and a receipt too if there is none yet."""
+    decision, bundle = decide(question, facts), question.bundle
+    if not predates_receipts(bundle, decision.move.origin.installed):
+        return decision
+    missing = installed.receipt_missing(Move(question, suppose(UNRECORDED, bundle)))
+    return replace(decision, findings=(*missing, *decision.findings))
+
+
+def predates_receipts(bundle: Bundle, version: Version | None) -> bool:
+    since = bundle.policy.receipts_since
+    return bool(version and since and bundle.policy.rank(version) < since and not bundle.legacy_marker)

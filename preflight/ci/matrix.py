@@ -4,7 +4,7 @@ import argparse
 import json
 from collections.abc import Iterable, Iterator
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from preflight.ci.old_releases import series_of
 from preflight.ci.problems import files_by_gap, gaps_as_text
@@ -57,6 +57,10 @@ class _Grid:
 
     def moves(self) -> Iterator[_Move]:
         return (move for row in self.rows() for move in row if move.start != move.end)
+
+
+# For each pair of versions, its entry of the JSON form.
+Moves = dict[tuple[str, str], dict[str, Any]]
 
 
 def matrix(args: argparse.Namespace) -> int:

@@ -42,9 +42,10 @@ def _unnumbered(component: Component, live: Running | None) -> Iterator[Finding]
         tags.append(component.tag)
     if tags:
         message = f"{one_line(tags[0])!r} has no version number, so that of {component.name} cannot be checked."
-        yield Finding(
-            "component-skipped", "warning", message, "Use a tag that starts with the version.", component.name
-        )
+        remedy = "Use a tag that starts with the version."
+        if component.image_pattern and live and live.unnumbered:
+            remedy = f"Use an image whose name matches {one_line(component.image_pattern)}"
+        yield Finding("component-skipped", "warning", message, remedy, component.name)
 
 
 def _said(move: Move, name: str) -> tuple[Version, ...]:

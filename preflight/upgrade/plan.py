@@ -7,8 +7,8 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from preflight.charts import Source
+from preflight.decide import foresee
 from preflight.facts import suppose
-from preflight.foresight import foresee
 from preflight.move import Question
 from preflight.upgrade.repository import Bound, Repository
 from receipt.bundle import Bundle, Policy

@@ -165,7 +165,7 @@ SKIPPED = "Degraded: Its hooks have not run. Sync the whole Application."
 CHILDREN = {
     "just created": ({"metadata": {}, "spec": NEW}, STALE),
     "stale values": (child(compared=OLD, ran=OLD), STALE),
-    "stale chart": (child({"source": NEW["source"] | {"targetRevision": "0.2.0"}}, NEW), STALE),
+    "stale chart": (child({"source": NEW["source"] | {"targetRevision": "0.3.0"}}, NEW), STALE),
     "stale by a field that was added": (child(source(skipCrds=True), NEW), STALE),
     "stale by a field that was removed": (child(NEW, source(skipCrds=True)), STALE),
     "stale by a false value": (child(source(valuesObject={"a": 1, "b": False}), source(valuesObject={"a": 1})), STALE),
