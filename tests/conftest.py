@@ -27,6 +27,8 @@ def pytest_configure(config):
     state = Path(os.environ[keeper.STATE])
     for name in [name for name in os.environ if name.startswith(("KUBERNETES_", "HELM_", "HELMFILE_"))]:
         del os.environ[name]
+    # Helm and kubectl run thousands of times, and spend up to a quarter of each run collecting garbage.
+    os.environ.setdefault("GOGC", "400")
     os.environ["KUBECONFIG"] = str(state / "no-kubeconfig")
     for name in ("KUBECACHEDIR", "HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME", "HELMFILE_CACHE_HOME"):
         os.environ[name] = str(state / name.lower())

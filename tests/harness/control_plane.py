@@ -43,13 +43,12 @@ def make_certificates(folder, addresses, key_identifiers=True):
 
 
 def write_kubeconfig(path, server, user, ca=None, namespace=None):
+    cluster = {"server": server, "disable-compression": True} | ({"certificate-authority": str(ca)} if ca else {})
     config = {
         "apiVersion": "v1",
         "kind": "Config",
         "current-context": "test",
-        "clusters": [
-            {"name": "test", "cluster": {"server": server} | ({"certificate-authority": str(ca)} if ca else {})}
-        ],
+        "clusters": [{"name": "test", "cluster": cluster}],
         "users": [{"name": "test", "user": user}],
         "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test", "namespace": namespace or ""}}],
     }

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
+from receipt.cluster import Cluster, Resource
+
 
 @contextmanager
 def running_hooks(kube):
@@ -14,9 +16,11 @@ def running_hooks(kube):
     done, results = threading.Event(), []
 
     def serve():
-        seen = set()
+        # Not kubectl, which would take a quarter of a core at this pace.
+        seen, cluster = set(), Cluster(str(kube.kubeconfig))
         while not done.wait(0.5):
-            for job in kube.get("jobs") or []:
+            cluster.restart_clock()
+            for job in cluster.objects(Resource("batch/v1", "jobs", kube.namespace)):
                 if job["metadata"]["uid"] not in seen and not job["status"].get("conditions"):
                     seen.add(job["metadata"]["uid"])
                     results.append(_run(kube, job))
