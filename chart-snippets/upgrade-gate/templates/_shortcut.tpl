@@ -7,7 +7,10 @@ This holds no upgrade rule: in any doubt the hooks run.
 {{/* Takes g. A hash of all that the hooks are given. The writer stores it. Empty in a stack, which takes no shortcut. */}}
 {{- define "upgrade-gate.v1._inputs" -}}
 {{- if and .marker (not .bundle.releases) -}}
-  {{- $given := pick . "text" "version" "vars" "values" "args" "release" "chart" "image" -}}
+  {{- $given := pick . "text" "vars" "values" "release" "chart" "image" -}}
+  {{- $_ := set $given "args" (omit .args "version") -}}
+  {{- /* The programs ignore build metadata, such as the digest that Flux adds. */ -}}
+  {{- $_ := set $given "version" (regexReplaceAll `\+.*` (.version | default "") "") -}}
   {{- list (include "upgrade-gate.v1._what-is-set" $given) (include "upgrade-gate.v1._own-version" .) | toJson | sha256sum | trunc 32 -}}
 {{- end -}}
 {{- end -}}
