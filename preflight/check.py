@@ -10,7 +10,7 @@ from preflight.decide import Decision, decide
 from preflight.expressions import compile_all
 from preflight.facts import Facts, suppose
 from preflight.foresight import predict
-from preflight.locking import admit, with_lock_state
+from preflight.locking import admit, may_be_locked, with_lock_state
 from preflight.move import Question
 from preflight.observe import needs_cluster, observe
 from preflight.remedies import Place
@@ -19,7 +19,6 @@ from receipt.announce import announce, write_termination_log
 from receipt.changes.history import Stamp
 from receipt.errors import BadInput
 from receipt.lock.hook import Locking
-from receipt.model import Receipt
 from receipt.program import explain
 from receipt.session import Session
 
@@ -79,8 +78,7 @@ def judge(session: Session, args: argparse.Namespace) -> Decision:
     facts = observe(question, session.store, session.cluster)
     if not args.begin:
         return decide(question, facts)
-    has_lock = isinstance(facts.receipt, Receipt) and facts.receipt.lock and session.file is None
-    if args.lock or has_lock:
+    if args.lock or (session.file is None and may_be_locked(facts)):
         return _decide_with_lock(session, question, facts, stamp)
     return record.decide_and_record(question, facts, session.store, stamp)
 

@@ -18,16 +18,26 @@ from receipt.model import Guard, Receipt
 from receipt.store import Store
 
 
+def may_be_locked(facts: Facts) -> bool:
+    """The policy outlives a receipt that was deleted."""
+    receipt = facts.receipt
+    return receipt is None or (isinstance(receipt, Receipt) and bool(receipt.lock or not receipt.version))
+
+
 def with_lock_state(facts: Facts, locking: Locking, wish: str | None) -> Facts:
     """A lock that cannot be had must stop the move before an attempt is recorded."""
 
     def read() -> bool:
-        in_force = isinstance(facts.receipt, Receipt) and bool(facts.receipt.lock) and locking.store.is_in_force()
+        in_force = may_be_locked(facts) and locking.store.is_in_force()
         if wish == "on" or (wish == "remove" and in_force):
             locking.store.check_rights()
         return in_force
 
-    return replace(facts, locked=fact(read))
+    locked = fact(read)
+    is_expected = wish or (isinstance(facts.receipt, Receipt) and facts.receipt.lock)
+    if isinstance(locked, Unreadable) and not is_expected:
+        return facts  # The probe is only a write to the receipt, so recording the move will say what is wrong.
+    return replace(facts, locked=locked)
 
 
 def admit(decision: Decision, locking: Locking, store: Store) -> Decision:
@@ -39,7 +49,7 @@ def admit(decision: Decision, locking: Locking, store: Store) -> Decision:
         receipt = store.load() or Receipt()
         guards = [*_running(move, receipt, locking), *locking.own_guards]
         new = admitted.widened(receipt, move.bundle, guards, move.question.marker)
-        # The record first: no hook removes a policy that the receipt does not know, and the probe needs a receipt.
+        # The record first: no hook removes a policy that the receipt does not know.
         locking.record(new)
         locking.store.enforce(new)
     except Unreadable as error:

@@ -162,11 +162,10 @@ class Cluster:
         rule = resource.rule(["get", "patch", "create"], name)
         return self._request("PATCH", path, rule, self._labelled(manifest), "application/apply-patch+yaml")
 
-    def denial_of(self, resource: Resource, name: str, patch: dict[str, Any]) -> str | None:
-        """What an admission policy says against a dry run of the patch. None if it passes."""
-        path, rule = f"{resource.path(name)}?dryRun=All", resource.rule(["patch"], name)
+    def denial_of(self, resource: Resource, manifest: dict[str, Any]) -> str | None:
+        """What an admission policy says against a dry run of applying the object. None if it passes."""
         try:
-            self._request("PATCH", path, rule, patch, "application/merge-patch+json")
+            self.apply(resource, manifest, dry_run=True)
         except Forbidden as error:
             if _BY_POLICY not in str(error):
                 raise

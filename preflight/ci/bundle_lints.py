@@ -37,10 +37,15 @@ def lint_bundle(release: Release) -> Iterator[Problem]:
                 field, "checkpoint-unenforced", message, f"Make its work a migration, required before {gated}."
             )
     for index, barrier in enumerate(bundle.policy.barriers):
+        field = ("policy", "barriers", index)
+        # One at the next major may be announced early, for `check --to`.
+        if barrier.version > bundle.version.next_major:
+            message = f"The barrier {barrier.name} is above this release, {bundle.version}, so it has no effect here."
+            yield problem(field, "barrier-above-version", message, "Correct it, or add it once that release exists.")
         if gated and barrier.version < gated:
             message = f"Releases below {gated} have no gate, so a customer can cross the barrier {barrier.name} unseen."
             remedy = "Add a legacyMarker, so that the first release with receipts can gate."
-            yield problem(("policy", "barriers", index), "checkpoint-unenforced", message, remedy)
+            yield problem(field, "checkpoint-unenforced", message, remedy)
     for index, migration in enumerate(bundle.migrations):
         field, name = ("migrations", index), migration.id
         if since and migration.introduced_in < since:

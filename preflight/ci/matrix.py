@@ -131,8 +131,12 @@ def _text(grid: _Grid) -> Iterator[str]:
     if newest := _newest(grid.series):
         yield ""
     for move in (grid.move(origin, newest) for origin in range(newest)):
-        has_route = move.via or not move.codes
-        yield " -> ".join([move.start, *move.via, move.end]) if has_route else f"{move.start} has no route"
+        if move.via or not move.codes:
+            yield " -> ".join([move.start, *move.via, move.end])
+        elif "barrier-crossed" in move.codes:
+            yield f"{move.start} has no route: a barrier is in the way"
+        else:
+            yield f"{move.start} has no route"
 
 
 def _markdown(grid: _Grid) -> Iterator[str]:

@@ -54,6 +54,9 @@ class Judge:
         question = Question(bundle, bundle.version, self.now, place=place, marker=marker, chart=self.target.chart)
         facts = _on_cluster(question, found, cluster) if cluster else _from_file(question, found)
         decision = decide(question, facts)
+        if decision.move.origin.source == "fresh" and (self.scope.namespace or self.scope.instance):
+            # Whoever names an installation expects one, so this is more likely a typing error than a fresh cluster.
+            raise Unreadable(f"No installation of {self.scope} was found.", "Check -n and --instance.")
         assumed = self.target.notes(switches, on_cluster=cluster is not None)
         return replace(decision, notes=(*decision.notes, *found.notes, *assumed))
 

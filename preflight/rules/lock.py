@@ -12,13 +12,14 @@ def lock(move: Move) -> Iterator[Finding]:
     if isinstance(locked, Unreadable):
         yield lock_failed(move, locked)
         return
-    if move.question.lock or not (locked and move.receipt.lock):
+    if move.question.lock or not locked:
         return
-    admitted = move.receipt.lock.admitted
+    admitted = move.receipt.lock.admitted if move.receipt.lock else []
+    state = f"admits only {', '.join(map(str, admitted))}" if admitted else "of an earlier installation is in force"
     yield Finding(
         "lock-held",
         "warning" if move.target in admitted or move.returns_to_marker else "refusal",
-        f"The lock admits only {', '.join(map(str, admitted))}. This release has it turned off, and cannot remove it.",
+        f"The lock {state}. This release has it turned off, and cannot remove it.",
         f"To lift the lock:{_lift(move)}",
         summary="would be denied by the lock",
         step="lift the lock",

@@ -87,7 +87,7 @@ def _how_to_wait(move: Move, migration: Migration) -> str:
     path = "jsonpath={.data.migration\\." + name.replace(".", "\\.") + "}"
     remedy = f"Wait until {name} is complete. This shows its state:{move.place.kubectl('get', '-o', path)}"
     if name in move.facts.jobs:
-        return f"{remedy}\nThis shows its log:{_log_command(move, name)}"
+        return f"{remedy}\nThis shows its log, or why it cannot start:{_log_command(move, name)}"
     again = f"apply {_release_that_runs(move, migration)} again"
     return f"{remedy}\nIf its Job is gone or has failed, delete the Job and {again}."
 

@@ -21,7 +21,7 @@ class LockStore:
         self._cluster, self._home, self._stack = cluster, home, stack
 
     def is_in_force(self) -> bool:
-        """Needs no right but that to patch the receipt."""
+        """Needs no right but that to write the receipt, and works when there is none."""
         return self._home.probe_answer() in self._probe()
 
     def check_rights(self) -> None:
@@ -52,8 +52,8 @@ class LockStore:
 
     def _probe(self) -> str:
         receipts = Resource("v1", "configmaps", self._home.namespace)
-        patch = {"metadata": {"annotations": {PROBE: "true"}}}
-        return self._cluster.denial_of(receipts, self._home.instance + RECEIPT_SUFFIX, patch) or ""
+        metadata = {"name": self._home.instance + RECEIPT_SUFFIX, "annotations": {PROBE: "true"}}
+        return self._cluster.denial_of(receipts, {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}) or ""
 
     def _await(self, has_happened: Callable[[], bool]) -> None:
         while not has_happened():

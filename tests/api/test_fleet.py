@@ -70,6 +70,8 @@ def test_every_installation_of_two_clusters_is_judged_and_a_stopped_one_is_one_r
 
     empty = cli(FLEET, *both, "--contexts", "west").ok()
     assert [(row["source"], row["origin"]) for row in empty.json["installations"]] == [("west", "fresh")]
+    mistyped = cli(FLEET, *both, "--contexts", "west", "--instance", "amce")
+    assert mistyped.failed("No installation of acme with the instance amce was found").status == 3
 
     signed = json.dumps([{"id": "1", "at": "2020-01-01T00:00:00Z", "by": "helm/blue", "action": "applied"}])
     labels = {"app.kubernetes.io/instance": "blue", "helm.sh/chart": "acme-1.4.0"}

@@ -11,6 +11,7 @@ from receipt.cluster import Cluster, Resource
 from receipt.errors import Forbidden
 from tests.harness import tools
 from tests.harness.charts import BUNDLE, WRITER, labelled, marked, render
+from tests.harness.control_plane import until
 from tests.harness.jobs import running_hooks
 from tests.harness.kube import Result, claim, workload
 from tests.harness.lock import INVALID, LABEL, OFF, ON, WEB, lift, policy_objects, shown
@@ -195,6 +196,20 @@ def test_writer_does_not_record_a_release_whose_marker_the_lock_has_denied(api, 
     assert denial(api, {}, "acme-upgrade-marker", data={"version": "3.0.0"})
     assert "the lock has kept 3.0.0 out" in writer("3.0.0", marker, "--best-effort").err
     assert api.receipt()["version"] == "2.0.0"
+
+
+@pytest.mark.parametrize("adopted", [False, True], ids=["reinstall", "adoption"])
+def test_lock_that_has_lost_its_receipt_is_found_before_anything_is_denied(api, gate, writer, write, adopted):
+    gate("2.0.0").ok()
+    writer("2.0.0")
+    api.kubectl("delete", "configmap", "acme-upgrade-receipt")
+    settings = {"adopt": {"version": "2.0.0", "to": "3.0.0", "reason": "lost"}} if adopted else {}
+    flags = ["--settings", write("settings.yaml", settings), "-o=text"]
+    for _ in range(2):
+        refusal = gate("3.0.0", *flags, lock=None).failed("lock-held")
+    api.follow(refusal, "validatingadmissionpolicy")
+    until(lambda: passing(api, "acme-3.0.0"), "the lock to be lifted")
+    gate("3.0.0", *flags, lock=None).ok()
 
 
 def test_every_printed_command_lifts_the_lock_and_the_next_gate_says_so(api, gate, writer, cli):

@@ -73,6 +73,16 @@ def test_lint_finds_an_unlisted_line_and_a_dropped_barrier(cli, write):
     cli("stack-preflight lint", *files).failed("barrier-dropped")
 
 
+def test_lint_finds_a_mistyped_barrier_and_matrix_names_a_real_one(cli, write):
+    def release(version, barrier):
+        fields = {"version": version, "footprint": [{"selector": "a"}], "policy": {"barriers": [{"version": barrier}]}}
+        return write(f"{version}.yaml", {"stack": "acme"} | fields)
+
+    cli("stack-preflight lint", release("4.0.0", "40")).failed("barrier-above-version")
+    grid = cli("stack-preflight matrix", release("3.0.0", "3.0"), release("4.0.0", "4.0")).ok().out
+    assert grid.endswith("3.0.0 has no route: a barrier is in the way\n")
+
+
 def test_lint_finds_a_barrier_that_no_gate_holds(cli, write):
     files = publish(write, "4.0.0", {"policy": BARRIER | {"receiptsSince": "3.0.0"}})
     cli("stack-preflight lint", *files).failed("checkpoint-unenforced", "cross the barrier 3.0 unseen")
