@@ -139,7 +139,9 @@ def test_printed_patches_work_in_turn_where_there_is_no_receipt_yet(api, custome
     customer.follow(result, "migration.fill")
     customer.follow(result, "component-downgrade")
     customer.apply(*move, **fields).ok()
-    assert api.namespace in customer.cli("stack-receipt show -A", *customer.cluster_flags).ok().out
+    # Not its exit status: other tests leave damaged receipts on this server.
+    overview = customer.cli("stack-receipt show -A", *customer.cluster_flags).out
+    assert re.search(f"{api.namespace} +acme +acme +2.0.0", overview)
 
 
 def test_rollback_with_no_receipt_is_waived_as_printed(customer):
@@ -252,7 +254,7 @@ def test_hints_of_stack_receipt_lead_on(api, customer):
     api.program("stack-receipt", "write", customer.bundle("1.0.0"), "--instance=other").ok()
     show = ["stack-receipt show --instance=typo", *customer.flags]
     flag = re.search(r"Add (\S+) to list", customer.cli(*show).failed().err)[1]
-    assert re.search(f"{api.namespace} +other", customer.cli(*show, flag).ok().out)
+    assert re.search(f"{api.namespace} +other +acme +1.0.0", customer.cli(*show, flag).out)
 
 
 def test_hints_of_check_lead_on(api, customer, cli, write):

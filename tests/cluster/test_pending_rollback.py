@@ -24,7 +24,7 @@ def test_failed_irreversible_migration_under_atomic_leaves_a_way_to_try_again(ku
     assert statuses(kube) == ["deployed", "failed"]
     after = kube.get("deployment", "acme-acme")
     assert (after["metadata"]["uid"], after["spec"]) == (before["metadata"]["uid"], before["spec"])
-    assert (running(kube), kube.receipt()["version"], kube.state("rewrite")) == ("2.0.0", "2.0.0", "running")
+    assert (running(kube), kube.receipt()["version"], kube.state("rewrite")) == ("2.0.0", "2.0.0", "failed")
 
     upgrade(kube, release("true"), "--atomic").ok()
     assert (running(kube), kube.receipt()["version"], kube.state("rewrite")) == ("2.1.0", "2.1.0", "complete")

@@ -34,7 +34,7 @@ def replay(kube, charts, steps):
         twin.before, twin.said = world.copy(), ""
         take(world, step)
         twin.after = world
-        take(twin, step)
+        getattr(twin, step[0])(*step[1:])
         expected, found = _of_model(world), _of_cluster(kube)
         assert found == expected, f"after {steps[:count]}\nmodel:   {expected}\ncluster: {found}\n{twin.said}"
 
