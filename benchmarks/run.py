@@ -195,7 +195,7 @@ class Benchmarks:
     def stack(self):
         for verify in ("label", "helm"):
             large, small = self._stack_of(40, 12, verify), self._stack_of(4, 2, verify)
-            ratio(f"gate and writer, 40 members / 4, verify: {verify}", large, small, 1.3)
+            ratio(f"gate and writer, 40 members / 4, verify: {verify}", large, small, 1.3, rounds=7)
 
     def image(self):
         def compressed(name):

@@ -134,6 +134,9 @@ def test_dry_run_stops_where_the_real_run_stops_and_neither_hides_the_hop_before
     shop.install(
         "2.0.0", **{"migration.fill": '{"state": "failed", "job": "NS/fill"}'.replace("NS", shop.api.namespace)}
     )
+    shop.api.kubectl("create", "job", "fill", "--image=busybox")
+    conditions = [{"type": name, "status": "True"} for name in ("FailureTarget", "Failed")]
+    shop.api.set_status("job", "fill", startTime="2020-01-01T00:00:00Z", failed=1, conditions=conditions)
     dry = shop.upgrade("--dry-run").failed("fill has failed")
     assert ending(dry) == ("refused", "2.0.0", ["2.0.1"])
     with running_hooks(shop.api):
@@ -141,7 +144,6 @@ def test_dry_run_stops_where_the_real_run_stops_and_neither_hides_the_hop_before
     assert ending(real) == ("refused", "2.0.1", ["2.0.1"])
     assert "No workload was changed" not in real.text
     assert "Waiting" not in real.text
-    shop.api.kubectl("create", "job", "fill", "--image=busybox")
     assert "deleted" in shop.follow(real, "delete job").out
 
 

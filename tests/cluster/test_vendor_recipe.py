@@ -94,7 +94,8 @@ def test_ctrl_c_leaves_nothing_behind(cluster, rehearse, namespace, charts, tmp_
     stuck["metadata"]["namespace"] = other = f"{namespace}-data"
     old = charts.make("1.1.0", as_hook(role, "pre-install"), stuck, include=WRITER)
 
-    with cluster.start(*rehearse, old, charts.make("2.0.0")) as process:
+    # A test run in the background of a shell inherits an ignored SIGINT.
+    with cluster.start("env", "--default-signal=INT", *rehearse, old, charts.make("2.0.0")) as process:
         try:
             until(lambda: cluster.get("deployment", "stuck", "-n", other), "the install", 120, pause=1)
         finally:

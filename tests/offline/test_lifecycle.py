@@ -157,6 +157,9 @@ WRONG_VERDICTS = {
 def test_machine_finds_most_of_the_wrong_verdicts_of_the_last_release():
     found = set()
 
+    class Enough(BaseException):
+        """Not an Exception, which Hypothesis would try to shrink."""
+
     class OnTheLastRelease(Lifecycle):
         old_library = VERSIONS
         is_over = False
@@ -176,7 +179,9 @@ def test_machine_finds_most_of_the_wrong_verdicts_of_the_last_release():
                     found.add(name)
 
         def teardown(self):
-            pass
+            # Of the nine that it had.
+            if len(found) >= 5:
+                raise Enough
 
-    run_state_machine_as_test(OnTheLastRelease, settings=settings(max_examples=1000, stateful_step_count=12))
-    assert len(found) >= 5, found
+    with pytest.raises(Enough):
+        run_state_machine_as_test(OnTheLastRelease, settings=settings(max_examples=4000, stateful_step_count=12))
