@@ -16,7 +16,7 @@ def cross_check(origin: Origin, facts: Facts, marker: Marker | None, receipt: Re
     if origin.source in ("unknown", "adoption"):
         return origin
     if marker:
-        return _against(origin, marker.version, marker.version, receipt, bundle)
+        return _against(origin, marker.version, marker.version, _as_it_was_at(marker, receipt), bundle)
     marker_is_gone = facts.applied is None and facts.marker_sought and expects_marker(receipt)
     if not (marker_is_gone and facts.has_workloads):
         return origin
@@ -36,7 +36,15 @@ def _against(origin: Origin, low: Version, high: Version, receipt: Receipt, bund
     if lowest <= low and high <= highest:
         return origin
     unseen = low if low < lowest else high
-    if objection := passage.objection(receipt, bundle, lowest, highest, unseen):
+    if objection := passage.objection(receipt, bundle, receipt.lowest or lowest, receipt.highest or highest, unseen):
         # The two cannot both be true, so the other rules judge from what was applied.
         return origin._replace(lowest=low, highest=high, unseen=unseen, objection=objection)
     return origin._replace(lowest=min(lowest, low), highest=max(highest, high), unseen=unseen)
+
+
+def _as_it_was_at(marker: Marker, receipt: Receipt) -> Receipt:
+    """A move that came before the open attempt began from the recorded version, whatever was attempted since."""
+    began = receipt.attempt.started_at if receipt.attempt else None
+    if receipt.version and began and marker.written_at and marker.written_at < began:
+        return replace(receipt, attempt=None)
+    return receipt

@@ -45,7 +45,9 @@ def _begin_undoing(unseen: Version, receipt: Receipt, stamp: Stamp, decision: De
     """The unseen release stays outside the attempt, so that a later gate judges it again if this move fails."""
     move = decision.move
     declares = move.bundle.migration_ids
-    new = ledger.go_back(receipt, stamp, move.origin.highest, min(unseen, move.target), declares)
+    # No hook has seen its bundle, and this older one cannot know its migrations.
+    new = ledger.declare_reported(receipt, unseen, but=declares) if move.target < unseen else receipt
+    new = ledger.go_back(new, stamp, move.origin.highest, min(unseen, move.target), declares)
     new = ledger.go_up(new, move.target, declares, after_tasks=False)
     return _begin(new, stamp, decision, receipt.lowest, receipt.highest, previous=None)
 

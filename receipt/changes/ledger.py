@@ -40,6 +40,13 @@ def declare_irreversible(receipt: Receipt, migrations: Collection[str], release:
     return replace(receipt, declared=declared)
 
 
+def declare_reported(receipt: Receipt, release: Version, but: Collection[str]) -> Receipt:
+    """Takes the migrations that have a report, and that no bundle has declared, to be those of a release."""
+    strangers = receipt.reported - receipt.declared.keys() - set(but)
+    declared = {migration: Declared(introduced_in=release.core) for migration in sorted(strangers)}
+    return replace(receipt, declared={**receipt.declared, **declared})
+
+
 def run_again(receipt: Receipt, stamp: Stamp, bundle: Bundle) -> Receipt:
     """After a release from before receipts: it wrote old data, so the bundle's reversible tasks must run again."""
     for migration in bundle.migrations:

@@ -101,11 +101,18 @@ def run(seed, length=12, locked=False, **options):
 
 
 def _run_any(seed):
-    return run(seed, locked=seed % 5 == 0)
+    """A failure does not end the run, so that one run shows them all."""
+    try:
+        return run(seed, locked=seed % 5 == 0)
+    except AssertionError as error:
+        print(error, flush=True)
+        return Counter(["FAILED"])
 
 
 if __name__ == "__main__":
     count, start = int(sys.argv[1]), time.monotonic()
     with ProcessPoolExecutor() as pool:
         total = sum(pool.map(_run_any, range(count), chunksize=500), Counter())
-    print(f"{count:,} histories passed in {time.monotonic() - start:.0f} s. Steps: {dict(total)}")
+    failed = total.pop("FAILED", 0)
+    print(f"{failed} of {count:,} histories failed, in {time.monotonic() - start:.0f} s. Steps: {dict(total)}")
+    sys.exit(1 if failed else 0)

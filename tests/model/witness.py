@@ -1,6 +1,6 @@
 """Holds each verdict against the truth. It knows what the gate could have seen, and nothing of how the gate works."""
 
-from tests.model.releases import IRREVERSIBLE, goes_too_far_back, newly_needed, skips_a_range
+from tests.model.releases import IRREVERSIBLE, NEVER_BACK, goes_too_far_back, newly_needed, skips_a_range
 
 
 class Witness:
@@ -15,6 +15,8 @@ class Witness:
         self.reported = frozenset()
         # How many releases were applied with no gate since a hook last saw the cluster.
         self.unseen = 0
+        # The releases that were applied with no gate since the last record. No way back to one of them is promised.
+        self.unchecked = frozenset()
         # An unsafe move that no gate saw, and the release from which it began.
         self.jump = None
         # Evidence is gone for good: the receipt was replaced, or one unseen move hid another.
@@ -48,7 +50,8 @@ class Witness:
 
     def check_automatic_rollback(self, world, target, allowed):
         reverses = IRREVERSIBLE in world.touched and not target.has(IRREVERSIBLE)
-        assert allowed or reverses or self.harmed or self.unseen, "Helm's own rollback is refused"
+        excused = reverses or self.harmed or self.unseen or target in self.unchecked
+        assert allowed or excused, "Helm's own rollback is refused"
 
     def check_lock(self, world, release, gated):
         """A policy is in force, and the workloads' label is about to change."""
@@ -57,7 +60,9 @@ class Witness:
             assert not knows_the_lock, "the lock denies what the gate has allowed"
         elif not (gated or self.blind or release == world.running or release in self.span):
             assert release in self.allowed, "the lock admits what no gate has"
-            assert self._is_safe(world, world.running, release), "the lock admits an unsafe move"
+            # A writer with the lock turned off does not narrow it.
+            narrowed = world.wants_lock
+            assert self._is_safe(world, world.running, release) or not narrowed, "the lock admits an unsafe move"
 
     def applying(self, world, release, gated):
         start = world.running
@@ -71,15 +76,16 @@ class Witness:
             self.jump = start if unsafe and was_true and not self.blind and release.has_gate else None
             self.harmed |= unsafe or bool(hides) or not self._is_on_record(start, release)
             self.unseen += 1
+            self.unchecked |= {release}
             self.span += (release,)
         self.reported = frozenset(migration for migration in self.reported if release.has(migration))
 
     def writer_ran(self, world, release):
         recorded = world.receipt and world.receipt.version == release.version and not world.receipt.attempt
         assert not (recorded and self.jump), "an unchecked jump becomes a clean record"
-        assert recorded or self.harmed or self.unseen, "a checked move is not recorded"
+        assert recorded or self.harmed or self.unseen or release in self.unchecked, "a checked move is not recorded"
         if recorded:
-            self.span, self.left, self.unseen = (release,), frozenset(), 0
+            self.span, self.left, self.unseen, self.unchecked = (release,), frozenset(), 0, frozenset()
             if self.permitted == release.name and self.was_waived:
                 self.permitted = None
 
@@ -93,7 +99,8 @@ class Witness:
         self.jump = None
 
     def uninstalled(self, world):
-        if self.unseen or (world.marker and len(self.span) > 1):
+        # The marker goes with the release, and it alone shows a jump that has not been undone.
+        if self.unseen or self.jump or (world.marker and len(self.span) > 1):
             self.receipt_replaced()
 
     def _check_versions(self, world, target):
@@ -123,6 +130,9 @@ class Witness:
         # A move that was allowed and never applied may still have reached the data, for all that the gate knows.
         may_reverse = not target.has(IRREVERSIBLE) and any(start.has(IRREVERSIBLE) for start in starts)
         strict = any(goes_too_far_back(start, target) for start in self.span)
+        # The installed release's policy holds until another is recorded.
+        goes_back = any(target.version < start.version for start in self.span)
+        strict |= goes_back and any(start.version == NEVER_BACK for start in self.span)
         codes = sorted(decision.blocking)
         assert not safe or may_reverse or strict, f"a safe move is refused: {codes}"
 

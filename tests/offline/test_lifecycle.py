@@ -11,7 +11,7 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition,
 from tests.model import histories
 from tests.model.customer import follow_the_advice
 from tests.model.releases import VERSIONS
-from tests.model.world import World
+from tests.model.world import FAILS_BEFORE, NO_HOOKS, World
 
 # A few neighbours at a time, so that one history meets the same releases again.
 neighbourhoods = st.integers(0, len(VERSIONS) - 3).map(lambda first: VERSIONS[first : first + 4])
@@ -185,3 +185,13 @@ def test_machine_finds_most_of_the_wrong_verdicts_of_the_last_release():
 
     with pytest.raises(Enough):
         run_state_machine_as_test(OnTheLastRelease, settings=settings(max_examples=4000, stateful_step_count=12))
+
+
+def test_work_of_a_release_that_no_hook_saw_is_undone_by_going_back():
+    steps = [("upgrade", "2.0.1"), ("upgrade", "2.1.0", NO_HOOKS), ("run_task",), ("upgrade", "2.0.0")]
+    assert histories.complaint_about(steps) is None
+
+
+def test_safe_unseen_move_does_not_turn_unsafe_when_a_later_move_back_fails():
+    steps = [("upgrade", "2.2.0"), ("upgrade", "2.3.0", NO_HOOKS), ("upgrade", "2.1.0", FAILS_BEFORE, True)]
+    assert histories.complaint_about(steps) is None
