@@ -129,6 +129,7 @@ def test_every_installation_of_two_clusters_is_judged_and_a_stopped_one_is_one_r
 
 def test_clusters_are_read_side_by_side(cli, write, api, tmp_path):
     write("bundle.yaml", BUNDLE | {"version": "3.0.0"})
+    api.create(receipt("2.0.0"), workload())
     both_have_asked = threading.Barrier(2)
 
     def after_the_other():
@@ -138,7 +139,7 @@ def test_clusters_are_read_side_by_side(cli, write, api, tmp_path):
     with proxy(api.kubeconfig) as gate:
         ways = {name: gate.kubeconfig(tmp_path / name, after_the_other()) for name in ("a", "b")}
         flags = ["--kubeconfig", contexts(tmp_path / "both", **ways), "--contexts", "a,b", "-n", api.namespace]
-        assert outcomes(cli(FLEET, *flags)) == {"a": "allowed", "b": "allowed"}
+        assert outcomes(cli(FLEET, *flags)) == {f"{name}:{api.namespace}/acme": "allowed" for name in ways}
 
 
 def test_failing_health_check_is_read_once_and_a_remedy_reaches_its_own_cluster(cli, write, api, tmp_path):

@@ -3,8 +3,13 @@
 import ast
 import importlib
 import inspect
+import os
+import re
+import sys
 
-from tests.harness import released
+import pytest
+
+from tests.harness import released, tools
 
 PACKAGES = ("receipt", "preflight")
 
@@ -44,3 +49,20 @@ def test_every_public_name_still_imports_from_where_it_was_and_takes_the_same_ar
     assert len(modules) > 50
     found = [line for name, body in modules.items() for line in differences(importlib.import_module(name), name, body)]
     assert found == []
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["preflight check", "preflight lint", "preflight matrix", "preflight upgrade"]
+    + [f"receipt {verb}" for verb in ("write", "show", "adopt", "waive", "migration run", "migration progress")],
+)
+def test_every_released_flag_is_still_there(cli, command):
+    package, *words = command.split()
+    program = [sys.executable, "-c", f"import {package}.cli as cli; cli.main()", *words, "--help"]
+    then = tools.call(*program, cwd=released.source(), env=os.environ | {"PYTHONPATH": str(released.source())})
+    before, now = (
+        set(re.findall(r"(?m)^  (?:-\w[^,\n]*, )?(--[-a-z]+)", text))
+        for text in (then, cli(f"stack-{command} --help").out)
+    )
+    assert "--instance" in before
+    assert before <= now
