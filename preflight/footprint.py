@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from receipt.bundle import Footprint
+from receipt.bundle import WORKLOAD_KINDS, Footprint
 from receipt.cluster import Cluster, Resource
 from receipt.errors import Unreadable
 
-WORKLOAD_KINDS = ("Deployment", "StatefulSet", "DaemonSet")
 _CLAIM = "PersistentVolumeClaim"
 _IN_ONE_REQUEST = 0
 

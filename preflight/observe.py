@@ -1,10 +1,9 @@
 """Reads the facts that a question needs. Nothing here judges them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 from itertools import count
-from typing import TypeVar
 
 from preflight import footprint, health, legacy, workloads
 from preflight.decide import decide
@@ -13,7 +12,7 @@ from preflight.footprint import Found
 from preflight.move import Move, Question
 from receipt.bundle import Bundle, LegacyLabel
 from receipt.cluster import Cluster
-from receipt.errors import Forbidden, Unreadable
+from receipt.errors import Forbidden, Unreadable, fact
 from receipt.live.jobs import job_states
 from receipt.live.members import read_members
 from receipt.marker import marker_name
@@ -22,17 +21,10 @@ from receipt.store import ConfigMapStore, Store, load_marker
 from receipt.transitions import check_owner
 from receipt.version import Version
 
-T = TypeVar("T")
+__all__ = ["fact", "needs_cluster", "observe", "without_cluster"]
 
 _SECONDS_TO_RECORD = 10
 _LAST_MOMENT = 2
-
-
-def fact(read: Callable[[], T]) -> T | Unreadable:
-    try:
-        return read()
-    except Unreadable as error:
-        return error
 
 
 def observe(question: Question, store: Store, cluster: Cluster | None) -> Facts:

@@ -7,6 +7,8 @@ from typing import Literal, NamedTuple, get_args
 from receipt.labels import CHART_LABEL
 from receipt.version import Version
 
+WORKLOAD_KINDS = ("Deployment", "StatefulSet", "DaemonSet")
+
 Downgrade = Literal["within-major", "within-minor", "never"]
 _LOOSEST_FIRST: tuple[Downgrade, ...] = get_args(Downgrade)
 

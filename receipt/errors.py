@@ -1,5 +1,10 @@
 """Everything that can go wrong, sorted by the exit status that it ends in."""
 
+from collections.abc import Callable
+from typing import TypeVar
+
+T = TypeVar("T")
+
 
 class GateError(Exception):
     """A failure whose message is fit to show to a user."""
@@ -41,3 +46,11 @@ class Damaged(Unreadable):
 
 class Conflict(GateError):
     """Someone else changed the object since it was read."""
+
+
+def fact(read: Callable[[], T]) -> T | Unreadable:
+    """What a read gives, or why it could not be made."""
+    try:
+        return read()
+    except Unreadable as error:
+        return error

@@ -7,8 +7,8 @@ from preflight.ci.releases import Release
 from preflight.ci.rendered import Chart
 from preflight.ci.rendering import dig
 from preflight.ci.series import Series
-from preflight.footprint import WORKLOAD_KINDS, Found
-from receipt.bundle import LegacyLabel, LegacyMarker
+from preflight.footprint import Found
+from receipt.bundle import WORKLOAD_KINDS, LegacyLabel, LegacyMarker
 from receipt.errors import Unreadable
 from receipt.version import Version
 

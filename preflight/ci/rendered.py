@@ -10,9 +10,8 @@ from preflight.ci.label_selectors import matches
 from preflight.ci.problems import Gap
 from preflight.ci.rendering import Manifest, NotRendered, Rendering, dig, has_helm, render
 from preflight.ci.reporters import Reporter, grants_rights_to_report, reporters_in
-from preflight.footprint import WORKLOAD_KINDS
 from preflight.upgrade.hooks import Hook
-from receipt.bundle import Footprint
+from receipt.bundle import WORKLOAD_KINDS, Footprint
 from receipt.document import Document, parse_document
 from receipt.errors import BadInput
 from receipt.schema import parse_field

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from preflight.footprint import WORKLOAD_KINDS
 from preflight.upgrade.helm import Helm
 from preflight.upgrade.hooks import Hook, hook_of
+from receipt.bundle import WORKLOAD_KINDS
 from receipt.document import read_document
 from receipt.errors import BadInput, Unreadable
 

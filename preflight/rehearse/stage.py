@@ -7,10 +7,10 @@ from datetime import timedelta
 from typing import Any
 
 from preflight.ci.rendering import dig
-from preflight.footprint import WORKLOAD_KINDS
 from preflight.rehearse.sandbox import Sandbox
 from preflight.rehearse.script import Chart, Step
 from preflight.upgrade.helm import Helm
+from receipt.bundle import WORKLOAD_KINDS
 from receipt.errors import Unreadable
 from receipt.live.jobs import job_states
 from receipt.model import Receipt

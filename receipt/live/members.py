@@ -9,17 +9,16 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
-from receipt.bundle import Member
+from receipt.bundle import WORKLOAD_KINDS, Member
 from receipt.changes.completion import Seen, Sighting, pinned
 from receipt.cluster import Cluster, Resource
-from receipt.errors import Unreadable
+from receipt.errors import Unreadable, fact
 from receipt.labels import CHART_LABEL, split_label
 from receipt.version import Version
 
 K = TypeVar("K")
 T = TypeVar("T")
 
-_KINDS = ("Deployment", "StatefulSet", "DaemonSet")
 _SIDE_BY_SIDE = 4
 _LABEL_LENGTH = 63
 _STATUSES = {"deployed", "failed", "superseded", "uninstalled", "uninstalling"}
@@ -29,19 +28,23 @@ _STATUSES |= {"pending-install", "pending-upgrade", "pending-rollback"}
 def read_members(cluster: Cluster, members: tuple[Member, ...], records: Mapping[str, tuple[str, ...] | None]) -> Seen:
     """`records` holds the revisions that the chart found. A member that needs them and has none is not read."""
     by_label = [member for member in members if member.verify == "label"]
-    lists = {(m.namespace, kind): partial(_workloads, cluster, m.namespace, kind) for m in by_label for kind in _KINDS}
+    lists = {
+        (m.namespace, kind): partial(_workloads, cluster, m.namespace, kind)
+        for m in by_label
+        for kind in WORKLOAD_KINDS
+    }
     workloads = _all_at_once(lists)
     by_helm = [member for member in members if member.verify == "helm" and member.key in records]
     seen = _all_at_once({m.key: partial(_from_records, cluster, m, records[m.key]) for m in by_helm})
     for member in by_label:
-        seen[member.key] = _from_labels(member, {kind: workloads[member.namespace, kind] for kind in _KINDS})
+        seen[member.key] = _from_labels(member, {kind: workloads[member.namespace, kind] for kind in WORKLOAD_KINDS})
     return seen
 
 
 def workloads_of(cluster: Cluster, namespaces: Iterable[str]) -> Iterator[tuple[tuple[str, str], str, dict[str, Any]]]:
     """Each workload's release, as its namespace and name, then its kind and its metadata."""
     for namespace in namespaces:
-        for kind in _KINDS:
+        for kind in WORKLOAD_KINDS:
             for metadata in _workloads(cluster, namespace, kind):
                 home = (metadata.get("annotations") or {}).get("meta.helm.sh/release-namespace", namespace)
                 yield (home, _release_name(metadata) or ""), kind, metadata
@@ -52,14 +55,8 @@ def _all_at_once(reads: Mapping[K, Callable[[], T]]) -> dict[K, T | Unreadable]:
         return {}
     from concurrent.futures import ThreadPoolExecutor  # Only a stack needs it, and start-up time counts.
 
-    def outcome(read: Callable[[], T]) -> T | Unreadable:
-        try:
-            return read()
-        except Unreadable as error:
-            return error
-
     with ThreadPoolExecutor(_SIDE_BY_SIDE) as pool:
-        return dict(zip(reads, pool.map(outcome, reads.values()), strict=True))
+        return dict(zip(reads, pool.map(fact, reads.values()), strict=True))
 
 
 def _workloads(cluster: Cluster, namespace: str, kind: str) -> list[dict[str, Any]]:
