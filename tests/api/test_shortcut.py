@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 import yaml
 
-from tests.harness import tools
-from tests.harness.charts import labelled, running
+from tests.harness import released, tools
+from tests.harness.charts import LIBRARY, labelled, running
 from tests.harness.jobs import running_hooks
 from tests.harness.kube import workload
 
@@ -24,6 +24,13 @@ def with_database(charts, version, *templates, components=(), **bundle):
 def events(kube):
     hooks = yaml.safe_load_all(kube.helm("get", "hooks", "acme").ok().out)
     return {e for hook in hooks if hook for e in hook["metadata"]["annotations"]["helm.sh/hook"].split(",")}
+
+
+def ordinary_objects(kube):
+    """Those of the library, in the newest revision. Each makes every upgrade slower."""
+    manifests = filter(None, yaml.safe_load_all(kube.helm("get", "manifest", "acme").ok().out))
+    ours = [one for one in manifests if one["metadata"]["labels"].get("app.kubernetes.io/name") == "upgrade-gate"]
+    return [f"{one['kind']}/{one['metadata']['name']}" for one in ours]
 
 
 def would_skip(kube, chart, *flags):
@@ -49,6 +56,7 @@ def test_change_of_values_runs_no_hook_and_a_new_tag_or_a_rollback_still_meets_t
         assert len(ran) == 2
         assert events(kube) == {"pre-install", "post-install", "pre-rollback", "post-rollback"}
         assert kube.get("configmap", "acme-upgrade-receipt") == recorded
+        assert ordinary_objects(kube) == ["ConfigMap/acme-upgrade-marker"]
 
         upgrade("--set-string=tag=14").failed()
         ran[-1].failed("component-skipped")
@@ -132,3 +140,26 @@ def test_every_doubt_runs_the_hooks(api, charts):
     api.kubectl("delete", "statefulset", "db")
     ask("no workload")
     assert [case for case in skips if skips[case]] == ["nothing is open", "the same versions in other words"]
+
+
+@pytest.mark.parametrize(
+    ("values", "kinds"),
+    [
+        ({}, ["ServiceAccount", "Role", "RoleBinding"]),
+        ({"rbac": {"create": False}}, ["ServiceAccount"]),
+        ({"rbac": {"create": True}, "serviceAccountName": "own"}, ["Role", "RoleBinding"]),
+    ],
+)
+def test_upgrade_drops_no_object_of_the_last_release(api, charts, values, kinds):
+    old = released.source() / "chart-snippets/upgrade-gate"
+    for version, library in {"2.0.0": old, "2.1.0": LIBRARY}.items():
+        chart = charts.make(version, library=library, values={"upgradeGate": values})
+        api.helm("upgrade", "--install", "acme", chart, "--no-hooks").ok()
+        assert set(ordinary_objects(api)) >= {f"{kind}/acme-upgrade-writer" for kind in kinds}
+
+
+def test_role_that_a_failed_writer_left_stays_a_hook(api, charts):
+    left = {"name": "acme-upgrade-writer", "annotations": {"helm.sh/hook": "post-upgrade"}}
+    api.create({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "metadata": left})
+    api.helm("install", "acme", charts.make("2.0.0"), "--no-hooks").ok()
+    assert ordinary_objects(api) == ["ConfigMap/acme-upgrade-marker"]

@@ -4,12 +4,14 @@ import json
 import re
 
 import pytest
+import yaml
 
-from tests.harness import tools
+from tests.harness import manual
 from tests.harness.charts import running
 from tests.harness.control_plane import until
 from tests.harness.kube import RESTRICTED
 
+GATE = "acme-upgrade-gate"
 # The vendor's registry does not exist, and nothing is pulled. The node has the image under the mirror's name only.
 DEFAULTS = {
     "image": {"registry": "vendor.invalid", "repository": "library/upgrade-gate", "pullPolicy": "Never"},
@@ -98,14 +100,14 @@ def test_hooks_and_tasks_run_on_a_strict_cluster_and_a_change_of_values_needs_no
 
     strict.helm("upgrade", "acme", release("4.0.0")).failed("major-skipped")
     assert strict.get("events", "--field-selector=reason=UpgradeRefused")
-    (policy,) = strict.get("networkpolicies", "--field-selector=metadata.name=acme-upgrade-writer")
+    hooks = filter(None, yaml.safe_load_all(strict.helm("get", "hooks", "acme").ok().out))
+    (policy,) = (one for one in hooks if (one["kind"], one["metadata"]["name"]) == ("NetworkPolicy", GATE))
     selector = ",".join(map("=".join, policy["spec"]["podSelector"]["matchLabels"].items()))
-    assert strict.get("pods", f"--selector={selector},job-name=acme-upgrade-gate")
+    assert strict.get("pods", f"--selector={selector},job-name={GATE}")
 
     too_large = "--set=upgradeGate.resources.limits.cpu=1,upgradeGate.activeDeadlineSeconds=3"
     strict.helm("upgrade", "acme", chart, too_large).failed("DeadlineExceeded")
-    section = (tools.ROOT / "docs/refused.md").read_text().partition("a hook's pod cannot start")[2]
-    command = re.search("(?m)^kubectl .*", section)[0].replace("-n shop", f"-n {strict.namespace}")
+    command = manual.command("refused.md", "type=Warning", strict.namespace)
     assert re.search("FailedCreate.*maximum cpu usage per Container is 500m", strict.run("sh", "-c", command).ok().out)
 
     full = manifest("v1", "ResourceQuota", "full", hard={"count/jobs.batch": "0", "pods": "0"})

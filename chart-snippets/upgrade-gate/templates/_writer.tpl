@@ -8,7 +8,10 @@
 {{- $weight := 10000 -}}
 {{- $forOneHook := include "upgrade-gate.v1._for-one-hook" (list $events $weight) | fromJson -}}
 
-{{- include "upgrade-gate.v1._account" (dict "g" $g "name" $name "rules" (include "upgrade-gate.v1._writer-rules" $g | fromJsonArray)) }}
+{{- /* A hook, because Helm validates each ordinary object again at every change of values. */ -}}
+{{- $account := dict "g" $g "name" $name "rules" (include "upgrade-gate.v1._writer-rules" $g | fromJsonArray) "annotations" $forOneHook -}}
+{{- if include "upgrade-gate.v1._has-ordinary-account" $account -}}{{- $_ := unset $account "annotations" -}}{{- end -}}
+{{- include "upgrade-gate.v1._account" $account }}
 {{- if $g.bundle.releases -}}
   {{- $reads := concat (include "upgrade-gate.v1._member-reads" $g | fromJsonArray) (include "upgrade-gate.v1._component-reads" $g | fromJsonArray) -}}
   {{- include "upgrade-gate.v1._rights" (dict "g" $g "name" (print $name "-reads") "account" $name "reads" $reads "annotations" $forOneHook) }}
@@ -26,6 +29,22 @@
 {{- if ne $g.valuesKey "upgradeGate" -}}{{- $_ := set $job "settings" (pick $g "valuesKey") -}}{{- end -}}
 {{- include "upgrade-gate.v1._hook-job" $job }}
 {{- if $g.marker }}{{ include "upgrade-gate.v1._marker" $g }}{{ end }}
+{{- end -}}
+
+{{/*
+Takes g and name. Empty unless the account is there as an ordinary object, as version 0.1.0 of the library made it. Then it
+must stay one: if a refused release dropped it, Helm 3 would fail the rollback that follows.
+*/}}
+{{- define "upgrade-gate.v1._has-ordinary-account" -}}
+{{- $g := .g -}}
+{{- /* Only a kind that the chart makes, since the installer may have no right to look at another. */ -}}
+{{- $found := dict -}}
+{{- if $g.createRoles -}}
+  {{- $found = lookup "rbac.authorization.k8s.io/v1" "Role" $g.namespace .name -}}
+{{- else if not $g.values.serviceAccountName -}}
+  {{- $found = lookup "v1" "ServiceAccount" $g.namespace .name -}}
+{{- end -}}
+{{- if and $found (not (dig "metadata" "annotations" "helm.sh/hook" "" $found)) -}}true{{- end -}}
 {{- end -}}
 
 {{/* Takes g. The writer posts Events only where it may have more to say than that it has recorded the version. */}}
