@@ -40,7 +40,7 @@ NOT_OURS = [
     "request.name in ['default', 'kube-root-ca.crt']",
     "request.resource.resource == 'events' && object.source.?component.orValue('') != 'upgrade-gate'",
 ]
-# The node is shared with other tests, so it has no taint. The policy asks for the toleration in its place.
+# The policy also sees that every kind of pod has what test_mirror_and_taints.py shows to work.
 REQUIRED = [
     "object.metadata.labels.team == 'shop'",
     f"object.metadata.annotations.owner == '{OWNER}'",

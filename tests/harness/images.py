@@ -20,6 +20,7 @@ LAST_RELEASE = f"docker.io/library/upgrade-gate:{released.COMMIT}"
 BUSYBOX = "docker.io/library/busybox:1.37"
 BASE = "localhost/python-stand-in:3.13"
 HELM = f"localhost/helm-stand-in:{tools.HELM_3}"
+LOCK = CACHE / "images.lock"
 # In a mount namespace of its own, because a build in stages leaves its layers mounted.
 BUILDAH = ("unshare", "--mount", "env", "BUILDAH_ISOLATION=chroot", "buildah")
 BUILDAH += ("--root", CACHE / "images", "--runroot", CACHE / "images-run")
@@ -93,7 +94,7 @@ def built():
     if os.geteuid():
         raise tools.Unavailable("building an image needs root")
     tools.debian(*PACKAGES)
-    with tools.locked(CACHE / "images.lock"):
+    with tools.locked(LOCK):
         for name, make in {BUSYBOX: busybox, BASE: python, HELM: helm}.items():
             if not exists(name):
                 make()

@@ -33,12 +33,12 @@ def run():
 
 
 def start(kind):
-    """Starts the "api" or the "node" cluster unless it is up, and returns its folder."""
+    """Starts the "api" or the "node" cluster unless it is up, and returns its folder. "node.NAME" is one more."""
     folder = Path(os.environ[STATE], kind)
     with tools.locked(folder / "lock"):
         if (folder / "started").exists():
             return folder
-        if kind == "node":
+        if folder.stem == "node":
             node.prepare()
         control_plane.prepare()
         log = folder / "keeper.log"
@@ -80,6 +80,8 @@ def _keep_node(folder):
     if outer.poll() is None:
         os.kill(inner, signal.SIGKILL)  # Everything in its namespaces ends with it.
     outer.wait()
+    if (folder / "started").exists():  # Another cluster may still be starting containers in the same control groups.
+        until(lambda: _run_is_over(folder.parent), "the run to end", seconds=86400)
     # Containers leave empty control groups behind. One that is in use cannot be removed.
     for line in Path("/proc/self/cgroup").read_text().splitlines():
         _, controller, path = line.split(":", 2)
@@ -92,4 +94,4 @@ if __name__ == "__main__":
     own = Path(sys.argv[1])
     with open(own.parent / "busy", "a") as busy:
         fcntl.flock(busy, fcntl.LOCK_SH)
-        {"api": _keep_api, "node": _keep_node}[own.name](own)
+        {"api": _keep_api, "node": _keep_node}[own.stem](own)

@@ -5,8 +5,10 @@ import json
 import os
 import re
 import secrets
+import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -77,7 +79,22 @@ class Kube:
     def whole_cluster(cls):
         if named := os.environ.get(NAMED_CLUSTER):
             return cls(Path(named).resolve())
-        folder = keeper.start("node")
+        return cls._inside(keeper.start("node"))
+
+    @classmethod
+    @contextmanager
+    def unshared_cluster(cls):
+        """For a test that changes the node."""
+        if NAMED_CLUSTER in os.environ:
+            raise tools.Unavailable("the nodes of a named cluster are shared with other tests")
+        folder = keeper.start(f"node.{secrets.token_hex(2)}")
+        try:
+            yield cls._inside(folder)
+        finally:
+            os.kill(int((folder / "pid").read_text()), signal.SIGKILL)
+
+    @classmethod
+    def _inside(cls, folder):
         return cls(folder / "kubeconfig", ("nsenter", "--net", "--target", (folder / "pid").read_text()))
 
     def in_new_namespace(self, name=None, restricted=False):

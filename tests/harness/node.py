@@ -63,6 +63,7 @@ def configure(folder):
         [plugins."io.containerd.grpc.v1.cri"]
         sandbox_image = "{images.BUSYBOX}"
         cni = {{bin_dir = "/usr/lib/cni", conf_dir = "{folder}/cni"}}
+        registry = {{config_path = "{folder}/registries"}}
         disable_apparmor = true
         disable_hugetlb_controller = true
         restrict_oom_score_adj = true

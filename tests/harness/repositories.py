@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-from tests.harness import tools
+from tests.harness import images, tools
 from tests.harness.control_plane import free_port, make_certificates, until
 from tests.harness.node import ADDRESS
 
@@ -96,6 +96,16 @@ class Repository:
         for package in self.folder.glob("*.tgz"):
             self.kube.helm("push", package, self.url, *login).ok()
             package.unlink()
+
+    def mirror(self, *names):
+        """Copies images into an "oci" one, and has the node trust its CA."""
+        (trusted := self.kube.kubeconfig.parent / "registries" / self.host).mkdir(parents=True)
+        shutil.copy(self.folder / "ca.crt", trusted)
+        login = [f"--creds={USERNAME}:{PASSWORD}", f"--cert-dir={trusted}"]
+        with tools.locked(images.LOCK):
+            for name in names:
+                copy = name.replace("docker.io", f"docker://{self.host}")
+                self.kube.run(*images.BUILDAH, "push", "--quiet", *login, name, copy).ok()
 
     @property
     def reports(self):
