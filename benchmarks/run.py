@@ -30,11 +30,16 @@ PEAK_MEMORY = "import os, sys; print(os.wait4(os.spawnv(os.P_NOWAIT, sys.argv[1]
 missed = []
 
 
-def medians(*works, rounds=21):
-    """The first round warms the caches, and does not count."""
+def medians(*works, rounds=21, with_pods=False):
+    """The first round warms the caches, and does not count.
+
+    The kubelet looks at its containers once a second. Runs that follow at once fall in step with that, and each pays
+    for the one before. So work with pods starts at moments spread evenly over a second.
+    """
     times = [[] for _ in works]
-    for _ in range(rounds + 1):
+    for number in range(rounds + 1):
         for taken, work in zip(times, works, strict=True):
+            time.sleep(number / rounds if with_pods else 0)
             start = time.perf_counter()
             work() if callable(work) else call(*work)
             taken.append(time.perf_counter() - start)
@@ -144,7 +149,8 @@ class Benchmarks:
             return lambda: kube.helm("upgrade", "acme", charts[next(minors)]).ok()
 
         bare = upgrader(idle("pre-upgrade"), idle("post-upgrade"), include=" ")
-        ratio("helm upgrade with gate and writer / two idle hooks", upgrader(include=HOOKS), bare, 1.05)
+        ours = upgrader(include=HOOKS)
+        ratio("helm upgrade with gate and writer / two idle hooks", ours, bare, 1.05, with_pods=True)
 
     def values(self):
         setting = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "acme"}}
@@ -195,7 +201,8 @@ class Benchmarks:
     def stack(self):
         for verify in ("label", "helm"):
             large, small = self._stack_of(40, 12, verify), self._stack_of(4, 2, verify)
-            ratio(f"gate and writer, 40 members / 4, verify: {verify}", large, small, 1.3, rounds=7)
+            name = f"gate and writer, 40 members / 4, verify: {verify}"
+            ratio(name, large, small, 1.3, rounds=7, with_pods=True)
 
     def image(self):
         def compressed(name):
