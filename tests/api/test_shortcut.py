@@ -6,8 +6,9 @@ from dataclasses import replace
 import pytest
 import yaml
 
-from tests.harness import released, tools
-from tests.harness.charts import LIBRARY, labelled, running
+from tests.harness import manual, released, tools
+from tests.harness.charts import LIBRARY, WRITER, labelled, running
+from tests.harness.control_plane import until
 from tests.harness.jobs import running_hooks
 from tests.harness.kube import workload
 
@@ -163,3 +164,17 @@ def test_role_that_a_failed_writer_left_stays_a_hook(api, charts):
     api.create({"apiVersion": "rbac.authorization.k8s.io/v1", "kind": "Role", "metadata": left})
     api.helm("install", "acme", charts.make("2.0.0"), "--no-hooks").ok()
     assert ordinary_objects(api) == ["ConfigMap/acme-upgrade-marker"]
+
+
+def test_what_an_interrupted_writer_left_goes_by_the_manuals_command(api, charts):
+    new = charts.make("2.0.0", include=WRITER, values={"upgradeGate": {"networkPolicy": {"enabled": True}}})
+    old = charts.make("1.1.0", library=released.source() / "chart-snippets/upgrade-gate")
+    with api.start("helm", "-n", api.namespace, "install", "acme", new) as helm:
+        until(lambda: api.get("job", "acme-upgrade-writer"), "the writer")
+        helm.terminate()
+    api.helm("uninstall", "acme").ok()
+    api.helm("install", "acme", old, "--no-hooks").failed("invalid ownership metadata")
+
+    api.run("sh", "-c", manual.command("values.md", "delete job,serviceaccount", api.namespace)).ok()
+    assert not api.get("jobs,serviceaccounts,roles,rolebindings,networkpolicies")
+    api.helm("install", "acme", old, "--no-hooks").ok()

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from receipt.about import VERSION
-from tests.harness import manual, released, tools
+from tests.harness import released, tools
 from tests.harness.charts import LIBRARY, marked, running, statuses
 from tests.harness.mishaps import STEPS, failing
 
@@ -65,7 +65,7 @@ def test_either_library_works_with_the_other_image_and_still_refuses(cluster, ma
     assert passes(kube, "upgrade", "acme", make("4.0.0", NEW)) == ("4.0.0", "4.0.0")
 
 
-def test_old_writers_account_outlasts_a_refusal_and_goes_by_the_manuals_command(cluster, make):
+def test_old_writers_account_outlasts_a_refusal_and_an_upgrade(cluster, make):
     def lasting():
         found = cluster.get("serviceaccounts,roles,rolebindings", "--selector=app.kubernetes.io/name=upgrade-gate")
         return [one["metadata"]["name"] for one in found or []]
@@ -75,8 +75,4 @@ def test_old_writers_account_outlasts_a_refusal_and_goes_by_the_manuals_command(
     assert statuses(cluster)[-1] == "deployed"
     passes(cluster, "upgrade", "acme", make("2.1.0", NEW))
     assert lasting() == ["acme-upgrade-writer"] * 3
-
-    cluster.run("sh", "-c", manual.command("values.md", "delete serviceaccount", cluster.namespace)).ok()
-    assert passes(cluster, "upgrade", "acme", make("2.2.0", NEW)) == ("2.2.0", "2.2.0")
-    assert lasting() == []
     assert passes(cluster, "rollback", "acme", "1") == ("2.0.0", None)
