@@ -4,7 +4,6 @@ import json
 from dataclasses import replace
 
 import pytest
-import yaml
 
 from tests.harness import manual, released, tools
 from tests.harness.charts import LIBRARY, WRITER, labelled, running
@@ -23,13 +22,12 @@ def with_database(charts, version, *templates, components=(), **bundle):
 
 
 def events(kube):
-    hooks = yaml.safe_load_all(kube.helm("get", "hooks", "acme").ok().out)
-    return {e for hook in hooks if hook for e in hook["metadata"]["annotations"]["helm.sh/hook"].split(",")}
+    return {e for hook in kube.stored("hooks") for e in hook["metadata"]["annotations"]["helm.sh/hook"].split(",")}
 
 
 def ordinary_objects(kube):
-    """Those of the library, in the newest revision. Each makes every upgrade slower."""
-    manifests = filter(None, yaml.safe_load_all(kube.helm("get", "manifest", "acme").ok().out))
+    """Those of the library, in the newest revision. Each makes a change of values slower."""
+    manifests = kube.stored("manifest")
     ours = [one for one in manifests if one["metadata"]["labels"].get("app.kubernetes.io/name") == "upgrade-gate"]
     return [f"{one['kind']}/{one['metadata']['name']}" for one in ours]
 
@@ -152,8 +150,7 @@ def test_every_doubt_runs_the_hooks(api, charts):
     ],
 )
 def test_upgrade_drops_no_object_of_the_last_release(api, charts, values, kinds):
-    old = released.source() / "chart-snippets/upgrade-gate"
-    for version, library in {"2.0.0": old, "2.1.0": LIBRARY}.items():
+    for version, library in {"2.0.0": released.library(), "2.1.0": LIBRARY}.items():
         chart = charts.make(version, library=library, values={"upgradeGate": values})
         api.helm("upgrade", "--install", "acme", chart, "--no-hooks").ok()
         assert set(ordinary_objects(api)) >= {f"{kind}/acme-upgrade-writer" for kind in kinds}
@@ -168,7 +165,7 @@ def test_role_that_a_failed_writer_left_stays_a_hook(api, charts):
 
 def test_what_an_interrupted_writer_left_goes_by_the_manuals_command(api, charts):
     new = charts.make("2.0.0", include=WRITER, values={"upgradeGate": {"networkPolicy": {"enabled": True}}})
-    old = charts.make("1.1.0", library=released.source() / "chart-snippets/upgrade-gate")
+    old = charts.make("1.1.0", library=released.library())
     with api.start("helm", "-n", api.namespace, "install", "acme", new) as helm:
         until(lambda: api.get("job", "acme-upgrade-writer"), "the writer")
         helm.terminate()

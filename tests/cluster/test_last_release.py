@@ -14,7 +14,7 @@ OLD, NEW = "old", "new"
 
 @pytest.fixture
 def make(charts):
-    libraries = {OLD: released.source() / "chart-snippets/upgrade-gate", NEW: LIBRARY}
+    libraries = {OLD: released.library(), NEW: LIBRARY}
     values = {
         OLD: {"upgradeGate": {"image": {"tag": released.COMMIT}}},
         NEW: {"upgradeGate": {"image": {"tag": VERSION}}},

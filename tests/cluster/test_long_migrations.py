@@ -5,7 +5,6 @@ import re
 from contextlib import contextmanager
 
 import pytest
-import yaml
 
 from tests.harness import mesh, released
 from tests.harness.charts import WRITER
@@ -164,7 +163,7 @@ def test_lost_task_is_unknown_a_void_one_is_ended_and_two_runs_never_overlap(kub
         ask_gate(FILL).failed("unknown outcome: its Job is gone", "To run it again, apply the installed version again.")
 
         # Helm lets one upgrade of a release run at a time, so the other is its hook's command, run from here.
-        job_file = write("job.json", detached_job(yaml.safe_load_all(kube.helm("get", "hooks", "acme").ok().out)))
+        job_file = write("job.json", detached_job(kube.stored("hooks")))
         launch = ["stack-receipt", "migration", "launch", "fill", "--instance=acme", f"--job-file={job_file}"]
         with kube.start(*launch, "-n", kube.namespace, "--timeout=5m") as rival:
             with applying_while_it_ends(first):

@@ -4,7 +4,6 @@ import json
 import re
 
 import pytest
-import yaml
 
 from tests.harness import manual
 from tests.harness.charts import running
@@ -100,7 +99,7 @@ def test_hooks_and_tasks_run_on_a_strict_cluster_and_a_change_of_values_needs_no
 
     strict.helm("upgrade", "acme", release("4.0.0")).failed("major-skipped")
     assert strict.get("events", "--field-selector=reason=UpgradeRefused")
-    hooks = filter(None, yaml.safe_load_all(strict.helm("get", "hooks", "acme").ok().out))
+    hooks = strict.stored("hooks")
     (policy,) = (one for one in hooks if (one["kind"], one["metadata"]["name"]) == ("NetworkPolicy", GATE))
     selector = ",".join(map("=".join, policy["spec"]["podSelector"]["matchLabels"].items()))
     assert strict.get("pods", f"--selector={selector},job-name={GATE}")

@@ -12,6 +12,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import yaml
+
 from tests.harness import keeper, tools
 from tests.harness.control_plane import until, write_kubeconfig
 
@@ -129,6 +131,10 @@ class Kube:
 
     def helm(self, *arguments):
         return self.run("helm", "-n", self.namespace, *arguments)
+
+    def stored(self, part):
+        """The objects in the "hooks" or the "manifest" of the newest revision of acme."""
+        return [one for one in yaml.safe_load_all(self.helm("get", part, "acme").ok().out) if one]
 
     def program(self, name, *arguments, **options):
         return self.run(name, "-n", self.namespace, *arguments, **options)

@@ -30,6 +30,10 @@ def source():
     return folder
 
 
+def library():
+    return source() / "chart-snippets/upgrade-gate"
+
+
 @cache
 def modules():
     """Its pure core, loaded beside today's. Each attribute is a module, by the last part of its name."""
