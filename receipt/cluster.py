@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 from urllib.parse import quote, urlencode
 
 from receipt.connection import Connection
-from receipt.errors import Conflict, Forbidden, NotServed, Unreadable
+from receipt.errors import Conflict, Forbidden, NotServed, Unreachable, Unreadable
 
 T = TypeVar("T")
 Metadata = Mapping[str, Mapping[str, str]]
@@ -240,7 +240,7 @@ class Cluster:
                     _within(self.time_left, self._connect)
         cause = message if status is None else f"HTTP {status}: {message}"
         failure = f"{method} {path.partition('?')[0]} failed: {cause}"
-        raise Forbidden(failure, rule) if status == 403 else Unreadable(failure, _REACH)
+        raise Forbidden(failure, rule) if status == 403 else Unreachable(failure, _REACH)
 
     def _exchange(self, method: str, path: str, headers: dict[str, str], body: object, limit: float) -> _Reply:
         text = None if body is None else json.dumps(body)

@@ -36,6 +36,10 @@ class Forbidden(Unreadable):
     """The account lacks a right."""
 
 
+class Unreachable(Unreadable):
+    """No try of a request got an answer that could be used."""
+
+
 class NotServed(Unreadable):
     """The API server says that it has no such kind of object."""
 

@@ -2,13 +2,13 @@
 
 import argparse
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from typing import Any
 
 from receipt.cluster import Cluster, Resource
 from receipt.codec import plain
-from receipt.errors import BadInput, Forbidden, Refused, Unreadable
+from receipt.errors import BadInput, Forbidden, Refused, Unreachable, Unreadable, fact
 from receipt.live.jobs import job_states
 from receipt.marker import Marker, expects_marker, is_leftover, marker_name
 from receipt.model import Receipt, Task
@@ -186,16 +186,25 @@ def _instances(cluster: Cluster, namespace: str | None) -> list[tuple[str, str]]
     ]
 
 
+def _load_each(cluster: Cluster, instances: list[tuple[str, str]]) -> Iterator[Receipt | Unreadable]:
+    """There may be thousands, so each has a deadline of its own. A lost cluster still costs only one."""
+    not_read: Unreadable | None = None
+    for namespace, instance in instances:
+        cluster.restart_clock()
+        found: Receipt | Unreadable | None = not_read or fact(ConfigMapStore(cluster, namespace, instance).load)
+        if isinstance(found, Unreachable):
+            not_read = Unreadable("Not read, because the cluster stopped answering.", found.remedy)
+        yield found or Receipt()
+
+
 def _overview(session: Session, cluster: Cluster, instances: list[tuple[str, str]]) -> int:
     rows = [["NAMESPACE", "INSTANCE", "STACK", "VERSION", "ATTEMPT", "MIGRATIONS"]]
     data: list[dict[str, Any]] = []
-    for namespace, instance in instances:
+    for (namespace, instance), receipt in zip(instances, _load_each(cluster, instances), strict=True):
         place = {"namespace": namespace, "instance": instance}
-        try:
-            receipt = ConfigMapStore(cluster, namespace, instance).load() or Receipt()
-        except Unreadable as error:
-            rows.append([namespace, instance, "?", "unreadable", "?", one_line(str(error))])
-            data.append(place | {"error": explain(error)})
+        if isinstance(receipt, Unreadable):
+            rows.append([namespace, instance, "?", "unreadable", "?", one_line(str(receipt))])
+            data.append(place | {"error": explain(receipt)})
             continue
         data.append(place | as_json(receipt, lost_jobs(cluster, receipt.migrations)))
         counts = Counter(task["shownAs"] for task in data[-1]["migrations"].values())

@@ -5,7 +5,7 @@ import random
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from itertools import repeat
+from itertools import chain, repeat
 
 import pytest
 
@@ -56,6 +56,30 @@ def test_lasting_fault_is_undecided_by_the_deadline(api, network, check, tmp_pat
     assert (result.status, result.codes) == (3, {"receipt-unreadable": "undecided"})
     if fault == "429":
         assert len(network.requests["k"]) <= 4, "Retry-After was not heeded"
+
+
+def overview(api, cli, kubeconfig, receipts):
+    """The exit status, and the entries of `show` for a namespace with that many receipts."""
+    for number in range(receipts):
+        api.put_receipt(f"app{number}", version="1.4.0")
+    result = cli("stack-receipt show -o json --timeout=5 -n", api.namespace, "--kubeconfig", kubeconfig)
+    return result.status, result.json["receipts"]
+
+
+def test_list_of_receipts_may_take_longer_than_one_deadline(api, network, cli, tmp_path):
+    # Each 429 asks for a pause of a second.
+    kubeconfig = network.kubeconfig(tmp_path / "k", [None, *["429", None] * 7])
+    status, entries = overview(api, cli, kubeconfig, 7)
+    assert (status, [entry.get("version") for entry in entries]) == (0, ["1.4.0"] * 7)
+
+
+def test_cluster_that_is_lost_in_a_list_of_receipts_costs_one_deadline(api, network, cli, tmp_path):
+    kubeconfig = network.kubeconfig(tmp_path / "k", chain([None, None], repeat("hang")))
+    status, (read, lost, *rest) = overview(api, cli, kubeconfig, 7)
+    assert (status, read["version"], len(rest)) == (3, "1.4.0", 5)
+    assert "no answer" in lost["error"]
+    assert all("Not read, because the cluster stopped answering." in entry["error"] for entry in rest)
+    assert network.requests["k"].count(("GET", "hang")) < 6
 
 
 def test_seeded_runs_never_allow_by_accident_and_never_lose_or_double_a_record(api, network, write, tmp_path, capsys):
