@@ -10,7 +10,7 @@ from receipt.errors import Unreadable
 from receipt.labels import names_another_chart, version_in_label
 from receipt.version import Version
 
-_OR_ADOPT = "adopt the installed version with upgradeGate.adopt."
+_CORRECT_IT = "Set it to the installed version, or ask your vendor."
 
 
 def from_labels(workloads: Iterable[Found], label: str, chart: str) -> list[Version]:
@@ -22,7 +22,7 @@ def from_labels(workloads: Iterable[Found], label: str, chart: str) -> list[Vers
         if not (version := version_in_label(labels[label], chart)):
             raise Unreadable(
                 f"The label {label} of {workload} is {labels[label]!r}, which is no version of {chart}.",
-                f"Ask your vendor, or {_OR_ADOPT}",
+                _CORRECT_IT,
             )
         versions.append(version)
     return versions
@@ -43,4 +43,4 @@ def from_object(cluster: Cluster, marker: LegacyMarker | LegacyField) -> list[Ve
     try:
         return [Version.parse(value if isinstance(value, str) else f"({type(value).__name__})")]
     except ValueError as error:
-        raise Unreadable(f"{where}: {error}", f"Set it to the installed version, or {_OR_ADOPT}") from None
+        raise Unreadable(f"{where}: {error}", _CORRECT_IT) from None

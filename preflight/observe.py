@@ -105,7 +105,9 @@ def _with_footprint(question: Question, facts: Facts, cluster: Cluster) -> Facts
     is_workload = isinstance(found, Found) and found.is_workload
     if facts.applied is None and not is_workload and not isinstance(found, Unreadable):
         own = fact(lambda: next(_own_workloads(question, facts, cluster), None))
-        if own and not _was_never_granted(question, own):
+        if _was_never_granted(question, own):
+            facts = replace(facts, not_run=(*facts.not_run, "the release's own workloads"))
+        elif own:
             found, is_workload = own, isinstance(own, Found)
     return replace(
         facts,

@@ -10,6 +10,7 @@ from receipt.text import ago, one_line
 from receipt.version import Version
 
 _SEE_BELOW = "follow the steps below"
+_LEGACY_UNREADABLE = "the legacy marker is unreadable"
 
 
 def unreadable(move: Move) -> Iterator[Finding]:
@@ -21,7 +22,8 @@ def unreadable(move: Move) -> Iterator[Finding]:
     if isinstance(facts.applied, Unreadable):
         yield undecided("receipt-unreadable", "the marker is unreadable", facts.applied, "marker")
     if isinstance(facts.legacy_version, Unreadable) and move.origin.installed is None:
-        yield undecided("receipt-unreadable", "the legacy marker is unreadable", facts.legacy_version, "legacyMarker")
+        finding = undecided("receipt-unreadable", _LEGACY_UNREADABLE, facts.legacy_version, "legacyMarker")
+        yield finding._replace(remedy=f"{finding.remedy}\nOr adopt the installed version with upgradeGate.adopt.")
     if isinstance(facts.footprint, Unreadable):
         yield undecided("footprint-unreadable", "the footprint is unreadable", facts.footprint)
 
@@ -109,7 +111,9 @@ def receipt_stale(move: Move) -> Iterator[Finding]:
     origin, recorded = move.origin, move.receipt.lowest
     if not recorded:
         return
-    if origin.unmarked and origin.installed and move.target > origin.installed:
+    if origin.unmarked and isinstance(move.facts.legacy_version, Unreadable):
+        yield _unmarked_and_unread(move, origin.installed or recorded, move.facts.legacy_version)
+    elif origin.unmarked and origin.installed and move.target > origin.installed:
         yield _unmarked(move, origin.installed)
     elif origin.unseen and origin.objection and origin.unseen > recorded:
         yield _jumped_up(move, recorded, origin.unseen)
@@ -152,14 +156,27 @@ def _unmarked(move: Move, recorded: Version) -> Finding:
     return Finding(
         "receipt-stale",
         "refusal",
-        f"The receipt says {recorded}, but its marker is gone and workloads are there. "
-        "A release from before receipts may have been applied.",
-        f"Apply {recorded} again, with hooks.\nIf you are sure that {recorded} or a later release is running, "
-        f"waive this:{move.place.waive('receipt-stale', move.target)}",
+        f"{_marker_is_gone(recorded)} A release from before receipts may have been applied.",
+        f"Apply {recorded} again, with hooks.\n{_vouch_for(move, recorded)}",
         summary="finds that another release was applied with no check",
         step=f"apply {recorded} again first",
         voids_route=True,
     )
+
+
+def _unmarked_and_unread(move: Move, recorded: Version, error: Unreadable) -> Finding:
+    """The legacy marker might show a release from which even the recorded one is too far."""
+    cause = Unreadable(f"{_marker_is_gone(recorded)} {error}", f"{error.remedy}\n{_vouch_for(move, recorded)}")
+    return undecided("receipt-stale", _LEGACY_UNREADABLE, cause)
+
+
+def _marker_is_gone(recorded: Version) -> str:
+    return f"The receipt says {recorded}, but its marker is gone and workloads are there."
+
+
+def _vouch_for(move: Move, recorded: Version) -> str:
+    waive = move.place.waive("receipt-stale", move.target)
+    return f"If you are sure that {recorded} or a later release is running, waive this:{waive}"
 
 
 def receipt_warnings(move: Move) -> Iterator[Finding]:

@@ -249,6 +249,38 @@ def test_marker_that_cannot_be_read_is_never_taken_for_absent(api, shop, check, 
     assert "could not be read" in shop.receipt_program("show").ok().out
 
 
+def test_own_workloads_that_may_not_be_listed_are_never_passed_over_in_silence(api, check, tmp_path):
+    elsewhere = api.in_new_namespace()
+    limited = api.with_rules(tmp_path, {"apiGroups": [""], "resources": ["configmaps"], "verbs": ["get"]})
+    elsewhere.grant("limited", {"apiGroups": ["", "apps"], "resources": ["*"], "verbs": ["list"]}, home=api.namespace)
+    footprint = [{"namespace": elsewhere.namespace, "selector": "app=acme"}]
+
+    assert check(limited, "3.0.0", footprint=footprint).ok().json["notRun"] == ["the release's own workloads"]
+    named = check(limited, "3.0.0", f"--marker={MARKER}", footprint=footprint)
+    assert (named.status, named.codes) == (3, {"footprint-unreadable": "undecided"})
+
+
+def test_with_the_marker_gone_a_legacy_marker_that_cannot_be_read_holds_every_move(api, shop, charts):
+    fill = [{"id": "fill", "introducedIn": "1.3.0", "requiredBefore": "1.4.0"}]
+
+    def release(version, include=HOOKS):
+        return charts.make(version, labelled("web", OWN_LABEL), include=include, migrations=fill, **BY_LABEL)
+
+    shop.upgrade(release("1.3.0"))
+    shop.receipt_program("migration complete fill --reason=done").ok()
+    shop.upgrade(release("1.4.0"))
+    shop.apply(release("1.2.0", include=""))
+    # The label shows a release that writes data in the old form, which 1.4.0 cannot use.
+    assert shop.gate(release("1.4.0")).failed("1.2.0 was applied").status == 1
+
+    api.kubectl("label", "deployment", "web", "helm.sh/chart=1.2.x", "--overwrite")
+    for target in ("1.4.0", "1.5.0"):
+        held = shop.gate(release(target)).failed("UNDECIDED", "receipt-stale", "Set it to the installed version")
+        assert (held.status, "adopt" in held.out) == (3, False)
+    api.follow(held, "patch")
+    shop.upgrade(release("1.5.0"))
+
+
 @pytest.mark.parametrize(
     ("label", "own"),
     [("helm.sh/chart", "acme-1.3.2_0123456789ab"), ("chart", "acme-1.3.2"), ("app.kubernetes.io/version", "v1.3.2")],
@@ -270,7 +302,8 @@ def test_label_gives_the_version_and_that_of_a_subchart_does_not_count(api, shop
     api.create(of_release("agent", "DaemonSet", {label: "1.2.0"}))
     shop.gate(release("1.4.0")).failed("1.2.0 -> 1.4.0", "minor-skipped")
     api.kubectl("label", "daemonset", "agent", f"{label}=1.2.x", "--overwrite")
-    assert shop.gate(release("1.4.0")).status == 3
+    unread = shop.gate(release("1.4.0")).failed("Or adopt the installed version with upgradeGate.adopt")
+    assert unread.status == 3
     api.kubectl("delete", "daemonset", "agent")
     assert "1.3.2 -> 1.4.0" in shop.upgrade(release("1.4.0"))
 
