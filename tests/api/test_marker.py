@@ -260,25 +260,40 @@ def test_own_workloads_that_may_not_be_listed_are_never_passed_over_in_silence(a
     assert (named.status, named.codes) == (3, {"footprint-unreadable": "undecided"})
 
 
-def test_with_the_marker_gone_a_legacy_marker_that_cannot_be_read_holds_every_move(api, shop, charts):
-    fill = [{"id": "fill", "introducedIn": "1.3.0", "requiredBefore": "1.4.0"}]
+@pytest.mark.parametrize("job", ["acme-upgrade-gate", "acme-rollback-gate"])
+def test_with_the_marker_gone_a_legacy_marker_that_cannot_be_read_holds_every_move(api, shop, charts, job):
+    fill = {"id": "fill", "introducedIn": "1.3.0", "requiredBefore": "1.4.0"}
+    fields = BY_LABEL | {"migrations": [fill], "policy": {"step": "minor", "downgrade": "within-minor"}}
 
     def release(version, include=HOOKS):
-        return charts.make(version, labelled("web", OWN_LABEL), include=include, migrations=fill, **BY_LABEL)
+        return charts.make(version, labelled("web", OWN_LABEL), include=include, **fields)
 
     shop.upgrade(release("1.3.0"))
     shop.receipt_program("migration complete fill --reason=done").ok()
     shop.upgrade(release("1.4.0"))
     shop.apply(release("1.2.0", include=""))
-    # The label shows a release that writes data in the old form, which 1.4.0 cannot use.
-    assert shop.gate(release("1.4.0")).failed("1.2.0 was applied").status == 1
 
     api.kubectl("label", "deployment", "web", "helm.sh/chart=1.2.x", "--overwrite")
     for target in ("1.4.0", "1.5.0"):
-        held = shop.gate(release(target)).failed("UNDECIDED", "receipt-stale", "Set it to the installed version")
+        held = shop.gate(release(target), job=job).failed("receipt-stale", "Set it to the installed version")
         assert (held.status, "adopt" in held.out) == (3, False)
+
+    # It was hiding a release that writes data in the old form, which 1.4.0 cannot use.
+    api.kubectl("label", "deployment", "web", "helm.sh/chart=1.2.0", "--overwrite")
+    assert shop.gate(release("1.4.0"), job=job).failed("1.2.0 was applied").status == 1
+
+    api.kubectl("label", "deployment", "web", "helm.sh/chart=1.4.x", "--overwrite")
     api.follow(held, "patch")
+    shop.gate(release("1.5.0"), job=job).ok()
     shop.upgrade(release("1.5.0"))
+
+
+def test_adoption_gets_past_a_legacy_marker_that_cannot_be_read(api, shop, charts):
+    api.create(workload(labels={"app.kubernetes.io/instance": "acme", "helm.sh/chart": "1.3.x"}))
+    release = charts.make("1.4.0", **BY_LABEL)
+    assert shop.gate(release).failed("Or adopt the installed version with upgradeGate.adopt").status == 3
+    adoption = "--set=upgradeGate.adopt.version=1.3.2,upgradeGate.adopt.to=1.4.0,upgradeGate.adopt.reason=known"
+    assert "1.3.2 -> 1.4.0" in shop.upgrade(release, adoption)
 
 
 @pytest.mark.parametrize(
@@ -302,8 +317,7 @@ def test_label_gives_the_version_and_that_of_a_subchart_does_not_count(api, shop
     api.create(of_release("agent", "DaemonSet", {label: "1.2.0"}))
     shop.gate(release("1.4.0")).failed("1.2.0 -> 1.4.0", "minor-skipped")
     api.kubectl("label", "daemonset", "agent", f"{label}=1.2.x", "--overwrite")
-    unread = shop.gate(release("1.4.0")).failed("Or adopt the installed version with upgradeGate.adopt")
-    assert unread.status == 3
+    assert shop.gate(release("1.4.0")).status == 3
     api.kubectl("delete", "daemonset", "agent")
     assert "1.3.2 -> 1.4.0" in shop.upgrade(release("1.4.0"))
 
