@@ -187,7 +187,7 @@ def _instances(cluster: Cluster, namespace: str | None) -> list[tuple[str, str]]
 
 
 def _load_each(cluster: Cluster, instances: list[tuple[str, str]]) -> Iterator[Receipt | Unreadable]:
-    """There may be thousands, so each has a deadline of its own. A lost cluster still costs only one."""
+    """There may be thousands, so each has a deadline of its own. A lost cluster is asked for no more of them."""
     not_read: Unreadable | None = None
     for namespace, instance in instances:
         cluster.restart_clock()

@@ -121,3 +121,23 @@ def test_chart_label_gates_the_very_first_release_that_has_the_library(kube, cha
     assert state(kube) == ("1.3.2", None, None)
     assert "ALLOWED: acme 1.3.2 -> 1.4.0." in upgrade(kube, charts.make("1.4.0", web, **gated)).ok().text
     assert state(kube) == ("1.4.0", "1.4.0", "1.4.0")
+
+
+def test_way_back_up_from_a_release_with_no_hooks_is_checked_and_needs_a_readable_label(kube, charts):
+    fill = {"id": "fill", "introducedIn": "1.3.0", "requiredBefore": "1.4.0"}
+
+    def release(version, label=None, **options):
+        web = labelled("web", {"helm.sh/chart": label or f"acme-{version}"})
+        return charts.make(version, web, legacyMarker={"label": "helm.sh/chart"}, migrations=[fill], **options)
+
+    recorded = release("1.4.0")
+    upgrade(kube, recorded).ok()
+    upgrade(kube, release("1.2.0", include="")).ok()
+    upgrade(kube, recorded).failed("REFUSED", "migration-skipped")
+
+    upgrade(kube, release("1.2.1", label="1.2.x", include="")).ok()
+    held = upgrade(kube, recorded).failed("UNDECIDED", "receipt-stale", "the legacy marker is unreadable")
+    assert state(kube) == ("1.2.1", None, "1.4.0")
+    kube.follow(held, "waiver.receipt-stale")
+    upgrade(kube, recorded).ok()
+    assert state(kube) == ("1.4.0", "1.4.0", "1.4.0")
