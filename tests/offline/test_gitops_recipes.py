@@ -132,7 +132,7 @@ def health_of(application):
 
 
 def source(version="3.0.0", **helm):
-    return {"source": {"chart": "stack-gate", "targetRevision": "0.2.0", "helm": {"values": version, **helm}}}
+    return {"source": {"chart": "stack-gate", "targetRevision": "0.3.0", "helm": {"values": version, **helm}}}
 
 
 def sources(version):

@@ -120,7 +120,7 @@ Takes a list: the caller's section of "arguments" in _keys.tpl, and what the cal
 {{- end -}}
 
 {{/* The library's own version, which is also the default tag of its images. */}}
-{{- define "upgrade-gate.v1._own-version" -}}0.2.0{{- end -}}
+{{- define "upgrade-gate.v1._own-version" -}}0.3.0{{- end -}}
 
 {{/* Takes a list of image settings, the weakest first. A "mirror" replaces the host of those before it. */}}
 {{- define "upgrade-gate.v1._image" -}}
