@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import statistics
 import sys
 import tempfile
@@ -12,9 +11,9 @@ from pathlib import Path
 
 import yaml
 
-from benchmarks import fleet, growth
+from benchmarks import fleet, growth, upgrades
 from tests.harness import images, keeper, tools
-from tests.harness.charts import BUNDLE, HOOKS, Charts, labelled
+from tests.harness.charts import BUNDLE, Charts, labelled
 from tests.harness.kube import Kube, workload
 from tests.harness.proxy import proxy
 from tests.harness.tools import call
@@ -131,49 +130,13 @@ class Benchmarks:
         many, few = (len(counter.requests[name]) for name in ("large", "small"))
         figure("requests among 2,000 workloads / among 20", many / few, "x", 1, f"{many} against {few}")
 
+    def precheck(self):
+        for result in upgrades.without_pods(self.folder, medians):
+            figure(*result)
+
     def helm(self):
-        def idle(event):
-            annotations = {"helm.sh/hook": event, "helm.sh/hook-delete-policy": "before-hook-creation,hook-succeeded"}
-            pod = {
-                "restartPolicy": "Never",
-                "containers": [{"name": "idle", "image": images.HOOK, "command": ["true"]}],
-            }
-            metadata = {"name": event, "annotations": annotations}
-            return {"apiVersion": "batch/v1", "kind": "Job", "metadata": metadata, "spec": {"template": {"spec": pod}}}
-
-        def upgrader(*templates, include):
-            kube = Kube.whole_cluster().in_new_namespace()
-            charts = [Charts(self.folder).make(f"2.{minor}.0", *templates, include=include) for minor in range(24)]
-            kube.helm("install", "acme", charts[0]).ok()
-            minors = count(1)
-            return lambda: kube.helm("upgrade", "acme", charts[next(minors)]).ok()
-
-        bare = upgrader(idle("pre-upgrade"), idle("post-upgrade"), include=" ")
-        ours = upgrader(include=HOOKS)
-        ratio("helm upgrade with gate and writer / two idle hooks", ours, bare, 1.05, with_pods=True)
-
-    def values(self):
-        setting = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "acme"}}
-        setting["data"] = {"size": "size {{ .Values.size }}"}
-        gated, bare = (Charts(self.folder).make("2.0.0", setting, include=include) for include in (HOOKS, " "))
-        shutil.rmtree(bare / "charts")
-        ours, theirs = (Kube.whole_cluster().in_new_namespace() for _ in range(2))
-
-        def changer(kube, chart):
-            kube.helm("install", "acme", chart).ok()
-            sizes = count()
-            return lambda: kube.helm("upgrade", "acme", chart, f"--set=size={next(sizes)}").ok()
-
-        def pods_so_far():
-            """From Events, since a hook's pod goes when it has succeeded."""
-            events = ours.get("events", "--field-selector=involvedObject.kind=Pod")
-            return {event["involvedObject"]["uid"] for event in events}
-
-        changes, at_install = (changer(ours, gated), changer(theirs, bare)), pods_so_far()
-        ratio("helm upgrade of a value / the chart with no gate", *changes, 1.5)
-        figure(
-            "pods that those upgrades start", len(pods_so_far() - at_install), "", 0, f"{len(at_install)} at install"
-        )
+        for result in upgrades.with_pods(self.folder, medians):
+            figure(*result)
 
     def _stack_of(self, members, namespaces, verify):
         """Applies the gate and the writer of the next minor. Every member is in place, and both must read them all."""
@@ -226,8 +189,8 @@ if __name__ == "__main__":
             "fleet",
             "image",
             "api",
+            "precheck",
             "helm",
-            "values",
             "stack",
         ]:
             try:

@@ -93,6 +93,7 @@ def _parser() -> argparse.ArgumentParser:
     add("-e", "--environment", action="append", default=[], help="may be repeated (default: all that it declares)")
     add("--stack", type=argument(check_name), metavar="NAME", help="the stack's name (default: chart or folder)")
     add("--stack-version", type=VERSION, metavar="VERSION", help="the release of the stack that you are preparing")
+    add("--no-hooks", action="store_true", help="give a chart only the precheck, which needs no image")
     add = sub.add_mutually_exclusive_group().add_argument
     add("--yes", action="store_true", help="change a helmfile's files without asking")
     add("--dry-run", action="store_true", help="only show the changes, and exit 1 if there are any")

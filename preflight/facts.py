@@ -51,6 +51,8 @@ class Facts:
     # What became of the Job of each unfinished task, where that could be read.
     jobs: Mapping[str, JobState] = field(default_factory=dict)
     members: Seen = field(default_factory=dict)
+    # The marker of the last upgrade that finished with only the precheck.
+    finished: Marker | None = None
 
     @property
     def legacy_version(self) -> Version | Unreadable | None:

@@ -11,7 +11,7 @@ from preflight.origin import Origin, resolve
 from preflight.remedies import Place
 from receipt import transitions
 from receipt.bundle import Bundle, Downgrade, Policy
-from receipt.changes import ledger, passage
+from receipt.changes import ledger, passage, prechecks
 from receipt.changes.history import Stamp
 from receipt.checkpoints import Checkpoint
 from receipt.errors import Unreadable
@@ -87,6 +87,14 @@ def settled(receipt: Receipt, stamp: Stamp, facts: Facts) -> Receipt:
     return transitions.close_if_done(receipt, stamp, facts.members, facts.applied.version if facts.applied else None)
 
 
+def _prechecked(facts: Facts, stack: str) -> Marker | None:
+    if isinstance(facts.receipt, Unreadable) or isinstance(facts.applied, Unreadable):
+        return None
+    # Workloads with no marker are those of an older release, to which someone went back.
+    record = facts.applied or (None if facts.has_workloads else facts.finished)
+    return record if record and prechecks.is_newer(record, facts.receipt or _NO_RECEIPT, stack) else None
+
+
 class Move:
     """A question, the facts, and what follows from them before any rule runs."""
 
@@ -94,11 +102,16 @@ class Move:
         stamp = Stamp("", question.now, "")
         if isinstance(facts.receipt, Receipt) and facts.receipt.attempt:
             facts = replace(facts, receipt=settled(facts.receipt, stamp, facts))
+        self.place: Place = question.place if facts.receipt else replace(question.place, has_receipt=False)
+        # The precheck's own record, if that is newer than the receipt.
+        self.prechecked: Marker | None = _prechecked(facts, question.bundle.stack)
+        if self.prechecked and not isinstance(facts.receipt, Unreadable):
+            taken_in = prechecks.take_in(facts.receipt or _NO_RECEIPT, stamp, self.prechecked, facts.finished)
+            facts = replace(facts, receipt=taken_in)
         self.question = question
         self.facts = facts
         self.bundle: Bundle = question.bundle
         self.target: Version = question.target
-        self.place: Place = question.place if facts.receipt else replace(question.place, has_receipt=False)
         self.receipt: Receipt = facts.receipt if isinstance(facts.receipt, Receipt) else _NO_RECEIPT
         # None if there is none, or only a leftover.
         self.marker: Marker | None = None
@@ -106,9 +119,8 @@ class Move:
             self.marker = facts.applied
             self.receipt = ledger.declare_irreversible(self.receipt, self.marker.irreversible, self.marker.version)
 
-        self.policy: Policy = passage.policy_here(
-            self.receipt, self.bundle, self.marker.downgrade if self.marker else None
-        )
+        applied = self.marker or self.prechecked
+        self.policy: Policy = passage.policy_here(self.receipt, self.bundle, applied.downgrade if applied else None)
         self.origin: Origin = self._origin()
         if unseen := self.origin.unseen:
             # An older release that was applied unseen has undone migrations like any other.

@@ -15,7 +15,7 @@ from receipt.cluster import Cluster
 from receipt.errors import Forbidden, Unreadable, fact
 from receipt.live.jobs import job_states
 from receipt.live.members import read_members
-from receipt.marker import marker_name
+from receipt.marker import Marker, finished_name, marker_name
 from receipt.model import Receipt
 from receipt.store import ConfigMapStore, Store, load_marker
 from receipt.transitions import check_owner
@@ -39,6 +39,7 @@ def observe(question: Question, store: Store, cluster: Cluster | None) -> Facts:
     facts = _with_marker(question, receipt, cluster)
     facts = _with_members(question, facts, cluster)
     facts = _with_footprint(question, facts, cluster)
+    facts = _with_finished(question, facts, cluster)
     facts = _with_legacy_marker(question, facts, cluster)
     if question.rollback:
         return facts
@@ -121,6 +122,19 @@ def _own_workloads(question: Question, facts: Facts, cluster: Cluster) -> Iterat
     """A subchart shares its release with other charts, and a stack's gate has a release of its own."""
     if facts.marker_sought and not question.settings.in_subchart:
         yield from footprint.workloads_of_release(cluster, question.place.namespace, question.place.release)
+
+
+def _with_finished(question: Question, facts: Facts, cluster: Cluster) -> Facts:
+    """Reads what the precheck has left, where its marker is there or an uninstall may have deleted that."""
+    is_prechecked = isinstance(facts.applied, Marker) and facts.applied.precheck
+    may_be_uninstalled = facts.applied is None and not facts.has_workloads
+    if not (facts.marker_sought and (is_prechecked or may_be_uninstalled)):
+        return facts
+    finished = fact(partial(load_marker, cluster, question.place.namespace, finished_name(facts.marker_sought)))
+    if isinstance(finished, Forbidden) and not is_prechecked:
+        # An account that an operator made for an earlier release never had this right.
+        return replace(facts, not_run=(*facts.not_run, "the precheck's version"))
+    return replace(facts, applied=finished) if isinstance(finished, Unreadable) else replace(facts, finished=finished)
 
 
 def _with_legacy_marker(question: Question, facts: Facts, cluster: Cluster) -> Facts:

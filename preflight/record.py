@@ -8,7 +8,7 @@ from preflight.move import Question, settled, undecided
 from preflight.report import headline
 from receipt import transitions
 from receipt.announce import post_event, write_termination_log
-from receipt.changes import ledger
+from receipt.changes import ledger, prechecks
 from receipt.errors import Unreadable
 from receipt.lock import admitted
 from receipt.model import Receipt
@@ -31,6 +31,8 @@ def recorded(receipt: Receipt, stamp: Stamp, decision: Decision) -> Receipt:
         revision = None if question.rollback else question.revision
         summary = headline(decision)
         return transitions.refuse(receipt, stamp, question.target, summary, revision, rollback=question.rollback)
+    if move.prechecked:
+        receipt = prechecks.take_in(receipt, stamp, move.prechecked, move.facts.finished)
     if move.returns_to_marker:
         # With no attempt, the writer records this version only if that is safe.
         return transitions.use_waivers(receipt, stamp, question.target, decision.waivers)

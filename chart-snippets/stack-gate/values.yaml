@@ -8,5 +8,7 @@ instance: ""
 vars: {}
 # False in the line that introduces receipts: the release then only gives `reporters` their rights.
 check: true
+# True refuses while Helm renders this chart where it can, so that Helm stores no failed revision.
+precheck: false
 # The operator's settings, as in any chart that uses the library.
 upgradeGate: {}

@@ -65,7 +65,7 @@ def _hooks(rendered: list[_Rendered], releases: Sequence[Release]) -> Iterator[P
         since, version = bundle.policy.receipts_since or releases[-1].bundle.policy.receipts_since, bundle.version
         if bundle.policy.rank(version) < since if since else version in old:
             continue
-        remedy = f"Include upgrade-gate.v1.hooks. {_OR_BLOCK}"
+        remedy = f"Include upgrade-gate.v1.guard. {_OR_BLOCK}"
         if since and version.core < line_of(bundle.policy, since, "").below:
             if not chart.writer:
                 message = f"{version} renders no writer, and receiptsSince is {since}."

@@ -18,6 +18,7 @@ from receipt.version import Version
 
 _BUNDLE_FILE = Gap("what the chart renders", "A bundle file does not show it.")
 _STACK = Gap("workloads and migrations", "They are in other releases of the stack.")
+_ROLLBACKS = Gap("`helm rollback` and Argo CD", "The chart has only the precheck, which cannot judge those.")
 _SUBCHARTS = Gap("the gates of subcharts", "Name each of them as a chart of its own.")
 
 
@@ -147,7 +148,10 @@ def _release(
             raise
         gap = Gap("what the chart renders", f"With its default values: {error}")
         return Release(entry.path, document, bundle, gaps=(gap,))
-    return Release(entry.path, document, bundle, chart, given, (_SUBCHARTS,) if chart.has_gated_subchart else ())
+    gaps = [_SUBCHARTS] if chart.has_gated_subchart else []
+    if chart.hook and chart.hook.is_precheck:
+        gaps.append(_ROLLBACKS)
+    return Release(entry.path, document, bundle, chart, given, tuple(gaps))
 
 
 def _is_set(value: str | bool) -> bool:

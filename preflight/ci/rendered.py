@@ -134,7 +134,7 @@ def read_chart(path: str, customer: Customer) -> Chart | Gap:
         customer.namespace,
         hook,
         job.template if job else "",
-        writer=next((hook for _, hook in hooks if not hook.is_gate), None),
+        writer=next((hook for _, hook in hooks if hook.records), None),
         has_gated_subchart=len(hooks) < len(rendering.hooks),
         objects=tuple(small for found in rendering.objects if not found.events for small in _essentials(found)),
         reporters=frozenset(reporter for found in rendering.objects for reporter in reporters_in(found)),

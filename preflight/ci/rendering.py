@@ -87,7 +87,7 @@ class Rendering(NamedTuple):
 
     @property
     def writer(self) -> Hook | None:
-        return next((hook for found, hook in self.hooks if not hook.is_gate and not found.in_subchart), None)
+        return next((hook for found, hook in self.hooks if hook.records and not found.in_subchart), None)
 
 
 def dig(value: Any, *keys: str) -> Any:

@@ -7,7 +7,7 @@ from receipt.cluster import Cluster, Resource
 from receipt.errors import Forbidden, Unreadable
 from receipt.labels import CHART_LABEL, split_label
 from receipt.live.members import workloads_of
-from receipt.marker import MARKER_SUFFIX
+from receipt.marker import FINISHED_SUFFIX, MARKER_SUFFIX
 from receipt.names import RECEIPT_SUFFIX, check_name, check_namespace
 
 
@@ -35,7 +35,7 @@ class Search:
             yield (found := self._read((namespace, instance)))
             if isinstance(found, Installation):
                 ours |= {(namespace, instance), (namespace, found.release or instance)}
-        for place in sorted(self._releases() - ours):
+        for place in sorted((self._releases() | self._prechecked(names)) - ours):
             found = self._read(place)
             yield self._taken(found) if isinstance(found, Skipped) else found
             ours.add(place)
@@ -68,6 +68,16 @@ class Search:
             if chart == self._chart and _is_valid(*place) and self._scope.admits(*place):
                 releases.add(place)
         return releases
+
+    def _prechecked(self, names: list[tuple[str, str]]) -> set[tuple[str, str]]:
+        """The namespace and the name of each release of the stack that has only the precheck."""
+        found = set()
+        for namespace, release in self._places(names, FINISHED_SUFFIX):
+            self._cluster.restart_clock()
+            manifest = self._cluster.get(Resource("v1", "configmaps", namespace), release + FINISHED_SUFFIX)
+            if manifest and (manifest.get("data") or {}).get("stack") == self._scope.stack:
+                found.add((namespace, release))
+        return found
 
     def _taken(self, other: Skipped) -> Installation:
         message = f"{other.source} runs the chart {self._chart}, and has {other.reason}."

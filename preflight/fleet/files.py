@@ -8,8 +8,8 @@ from typing import Any
 from preflight.fleet.installation import Installation, Scope, Skipped, from_manifest
 from preflight.fleet.lists import read_file
 from receipt.document import Document
-from receipt.errors import BadInput, Unreadable
-from receipt.marker import MARKER_SUFFIX
+from receipt.errors import BadInput, Unreadable, fact
+from receipt.marker import FINISHED_SUFFIX, MARKER_SUFFIX, Marker
 from receipt.names import RECEIPT_SUFFIX, check_name, check_namespace
 from receipt.schema import validate
 
@@ -71,12 +71,29 @@ class Files:
         except BadInput as error:
             yield _unreadable(path, str(error))
             return
-        if isinstance(content, Document):
+        if isinstance(content, Document) and not self._is_of_precheck(content.value):
             yield self._receipt(content, path)
         else:
-            yield from self._at_least_one(path, self._items(content, path))
+            items = [content] if isinstance(content, Document) else content
+            yield from self._at_least_one(path, self._installations(items, path))
 
-    def _items(self, items: Iterable[Document | BadInput], path: str) -> Iterator[Found]:
+    def _installations(self, items: Iterable[Document | BadInput], path: str) -> Iterator[Found]:
+        """The receipts of a List, and the releases that have only the precheck. One release may have both."""
+        prechecked: dict[str, Installation] = {}
+        for found in list(self._items(items, path, prechecked)):
+            if isinstance(found, Installation) and (same := prechecked.pop(found.where, None)):
+                found = found._replace(marker=same.marker, finished=same.finished)
+            yield found
+        yield from (found for found in prechecked.values() if self._scope.admits(found.namespace, found.instance))
+
+    def _is_of_precheck(self, item: Any) -> bool:
+        data = item.get("data") if isinstance(item, dict) else None
+        is_ours = isinstance(data, dict) and "precheckedAfter" in data and data.get("stack") == self._scope.stack
+        return is_ours and _names(item)[1].endswith((MARKER_SUFFIX, FINISHED_SUFFIX))
+
+    def _items(
+        self, items: Iterable[Document | BadInput], path: str, prechecked: dict[str, Installation]
+    ) -> Iterator[Found]:
         for item in items:
             if isinstance(item, BadInput):
                 yield _unreadable(path, str(item))
@@ -88,6 +105,8 @@ class Files:
                 item.value.setdefault("kind", "ConfigMap")  # The API server leaves it out of a list's items.
                 place = "/".join(filter(None, [namespace, name.removesuffix(RECEIPT_SUFFIX)]))
                 yield self._receipt(item, f"{path}:{place[:320]}")
+            elif self._is_of_precheck(item.value):
+                _note_precheck(item.value, path, prechecked)
             elif isinstance(data := item.value.get("data"), dict) and data.get("stack") == self._scope.stack:
                 yield Skipped(item.source, f"about {self._scope.stack}, but not named *{RECEIPT_SUFFIX}")
 
@@ -103,6 +122,20 @@ class Files:
         except BadInput as error:
             return place._replace(receipt=Unreadable(str(error), _HOW_TO_SAVE))
         return from_manifest(document.value, self._scope.stack, place)
+
+
+def _note_precheck(item: dict[str, Any], path: str, prechecked: dict[str, Installation]) -> None:
+    """Adds one of the precheck's two ConfigMaps to its installation."""
+    namespace, name = _names(item)
+    instance = name.rpartition("-upgrade-")[0]
+    where = f"{path}:{'/'.join(filter(None, [namespace, instance]))[:320]}"
+    place = Installation(where, None, _valid(check_namespace, namespace), _valid(check_name, instance))
+    found = prechecked.get(where, place)
+    data = {key: str(text) for key, text in item["data"].items()}
+    record = fact(lambda: Marker.from_manifest({"metadata": {"namespace": namespace, "name": name}, "data": data}))
+    prechecked[where] = (
+        found._replace(marker=record) if name.endswith(MARKER_SUFFIX) else found._replace(finished=record)
+    )
 
 
 def _unreadable(where: str, message: str) -> Installation:

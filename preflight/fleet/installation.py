@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from receipt import codec
 from receipt.errors import Unreadable
+from receipt.marker import Marker
 from receipt.model import Receipt
 from receipt.store import Change
 
@@ -17,6 +18,9 @@ class Installation(NamedTuple):
     instance: str | None = None
     context: str | None = None
     notes: tuple[str, ...] = ()
+    # What a file holds of a release that has only the precheck.
+    marker: Marker | Unreadable | None = None
+    finished: Marker | Unreadable | None = None
 
     @property
     def release(self) -> str | None:

@@ -63,6 +63,10 @@ class Judge:
 
 def _from_file(question: Question, found: Installation) -> Facts:
     facts = observe(question, AsRead(found), None)
+    if isinstance(found.finished, Unreadable):
+        return replace(facts, applied=found.finished)
+    if found.marker or found.finished:
+        return replace(facts, applied=found.marker, finished=found.finished, footprint=None)
     if isinstance(facts.footprint, Unreadable):
         remedy = "Save the receipt again once a version is recorded, or name its cluster with --contexts."
         return replace(facts, footprint=Unreadable(str(facts.footprint), remedy))

@@ -22,7 +22,8 @@ from receipt.document import FieldPath, read_document
 from receipt.errors import BadInput
 from receipt.version import Version
 
-_INCLUDE = re.compile(r'(include|template)\s+"upgrade-gate\.v1\.(hooks|gate|writer)"')
+_INCLUDE = re.compile(r'(include|template)\s+"upgrade-gate\.v1\.(guard|precheck|hooks|gate|writer)"')
+_GUARD, _PRECHECK = "upgrade-gate.v1.guard", "upgrade-gate.v1.precheck"
 _TEMPLATE = "templates/upgrade-gate.yaml"
 _BY_HAND = "Nothing was written. Correct that and run init again, or add the gate by hand, as docs/adoption.md shows."
 
@@ -40,6 +41,8 @@ def plan_chart(args: argparse.Namespace) -> Plan:
             _add_gate(plan, folder, chart, args)
         elif args.stack or args.stack_version:
             raise BadInput(f"{includes[0]} has the include already. Leave out --stack and --stack-version.")
+        else:
+            _check_kind_of_include(plan, includes[0], no_hooks=args.no_hooks)
     except NotRendered as error:
         advice = "If it needs values, give --values FILE. If it lacks dependencies, run `helm dependency build`."
         raise BadInput(f"{error}\n{advice}") from None
@@ -49,6 +52,15 @@ def plan_chart(args: argparse.Namespace) -> Plan:
     _try_out(plan, folder, args.values, needs_gate=not includes)
     mind_git(plan, folder, new_files)
     return plan
+
+
+def _check_kind_of_include(plan: Plan, path: Path, *, no_hooks: bool) -> None:
+    """The include is the vendor's own file, so `init` only says how to change it."""
+    is_precheck = '"upgrade-gate.v1.precheck"' in text_of(path)
+    if no_hooks and not is_precheck:
+        raise BadInput(f"{path} includes the hooks. Leave out --no-hooks, or include {_PRECHECK} there instead.")
+    if is_precheck and not no_hooks:
+        plan.notes.append(f"{path} has only the precheck. To add the hooks, include {_GUARD} there, with your image.")
 
 
 def _read_chart(folder: Path) -> Chart:
@@ -92,9 +104,12 @@ def _add_gate(plan: Plan, folder: Path, chart: Chart, args: argparse.Namespace) 
         plan.notes.append("Your releases show only their appVersion, so the gate judges that, not the chart's version.")
     if survey.legacy_marker:
         plan.notes.append("Check that your oldest releases match the footprint and have the legacyMarker too.")
-    plan.write(folder / _TEMPLATE, _template(folder, survey))
+    plan.write(folder / _TEMPLATE, _template(folder, survey, no_hooks=args.no_hooks))
     plan.notes += survey.notes
-    plan.notes.append(f"Push the hook's image where your customers pull from, and name it in {folder / _TEMPLATE}.")
+    if args.no_hooks:
+        plan.notes.append(f"The precheck cannot judge `helm rollback`, or a sync by Argo CD. {_GUARD} can.")
+    else:
+        plan.notes.append(f"Push the hook's image where your customers pull from, and name it in {folder / _TEMPLATE}.")
 
 
 def _own_bundle(path: Path) -> dict[str, object]:
@@ -136,18 +151,22 @@ def _advice_with_no_marker(since: Version, *, is_given: bool) -> list[str]:
     return notes
 
 
-def _template(folder: Path, survey: Survey) -> str:
-    arguments = ['"context" .', '"image" (dict "registry" "" "repository" "upgrade-gate")']
-    values = folder / "values.yaml"
-    if values.exists() and re.search(r"^imagePullSecrets:", text_of(values), re.MULTILINE):
-        arguments.append('"imagePullSecrets" .Values.imagePullSecrets')
+def _template(folder: Path, survey: Survey, *, no_hooks: bool) -> str:
+    arguments = ['"context" .']
+    comment = "Refuses the upgrades that bundle.yaml does not allow."
+    if not no_hooks:
+        comment += " Name the image that you have pushed."
+        arguments.append('"image" (dict "registry" "" "repository" "upgrade-gate")')
+        values = folder / "values.yaml"
+        if values.exists() and re.search(r"^imagePullSecrets:", text_of(values), re.MULTILINE):
+            arguments.append('"imagePullSecrets" .Values.imagePullSecrets')
     if survey.by_app_version:
         arguments.append('"version" .Chart.AppVersion')
     if survey.variables:
         pairs = [f'\n    "{name}" {_value_at(path)}' for name, (_, path) in survey.variables.items()]
         arguments.append(f'"vars" (dict{"".join(pairs)})')
-    comment = "{{- /* Refuses the upgrades that bundle.yaml does not allow. Name the image that you have pushed. */}}"
-    return comment + '\n{{ include "upgrade-gate.v1.hooks" (dict ' + "\n  ".join(arguments) + ") }}\n"
+    include = f'include "{_PRECHECK if no_hooks else _GUARD}" (dict ' + "\n  ".join(arguments) + ")"
+    return "{{- /* " + comment + " */}}\n{{ " + include + " }}\n"
 
 
 def _value_at(path: ValuePath) -> str:

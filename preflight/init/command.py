@@ -18,6 +18,8 @@ def init(args: argparse.Namespace) -> int:
     if args.helmfile is not None:
         if args.values:
             raise BadInput("--values is for a chart. A helmfile names its own, so leave it out.")
+        if args.no_hooks:
+            raise BadInput("--no-hooks is for a chart. Only the hooks can check a stack's releases, so leave it out.")
         return carry_out(plan_helmfile(args), session, yes=args.yes, dry_run=args.dry_run)
     for name in ("environment", "namespace", "instance"):
         if vars(args).get(name):

@@ -60,6 +60,8 @@ def add_releases(
     for name, more in (("gate", ["atomic: true"]), ("receipt", [])):
         lines = "".join(f"    {line}\n" for line in settings + more)
         text = filled("release.yaml.gotmpl", name=f"{instance or stack}-{name}", chart=f"stack-{name}", settings=lines)
+        if name == "gate":
+            text += "      - precheck: true\n"
         plan.write(folder / f"{name}.yaml.gotmpl", text)
     own_instance = f'instance: "{instance}"\n' if instance else ""
     plan.write(folder / "values.yaml.gotmpl", filled("values.yaml.gotmpl", stack=stack, instance=own_instance))

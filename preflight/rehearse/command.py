@@ -85,4 +85,5 @@ def _chart(release: Release, newest: Release, args: argparse.Namespace, namespac
     rendering = render(release.path, args.values, release=name, namespace=namespace)
     hooks = [hook for _, hook in rendering.hooks if hook.inputs({})[0].stack == release.bundle.stack]
     instance = next((hook.instance for hook in hooks if not hook.is_gate), None)
-    return Chart(release.bundle, rendering, any(hook.is_gate for hook in hooks), instance)
+    finished = next((found.name for found, hook in rendering.hooks if hook.is_precheck and hook in hooks), None)
+    return Chart(release.bundle, rendering, any(hook.is_gate for hook in hooks), instance, finished)

@@ -20,6 +20,8 @@ class Chart(NamedTuple):
     has_gate: bool
     # The receipt that its writer keeps. None if it has no writer.
     instance: str | None
+    # The ConfigMap that holds its version, if it has only the precheck.
+    finished: str | None = None
 
     @property
     def guards_rollbacks(self) -> bool:

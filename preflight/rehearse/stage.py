@@ -9,13 +9,13 @@ from typing import Any
 from preflight.ci.rendering import dig
 from preflight.rehearse.sandbox import Sandbox
 from preflight.rehearse.script import Chart, Step
-from preflight.upgrade.helm import Helm
+from preflight.upgrade.helm import Helm, precheck_refusal
 from receipt.bundle import WORKLOAD_KINDS
 from receipt.errors import Unreadable
 from receipt.live.jobs import job_states
 from receipt.model import Receipt
 from receipt.program import warn
-from receipt.store import ConfigMapStore
+from receipt.store import ConfigMapStore, load_marker
 
 # In a gate's report, the lines of the findings that refuse.
 _REFUSAL = re.compile(r"^  ([a-z-]+)  +(?! |Warning: |Waived |Undecided: )", re.MULTILINE)
@@ -44,13 +44,16 @@ class Stage:
             self._check_allowed(step)
             return
         report = next((text for uid, text in self._reports().items() if uid not in earlier_reports), None)
+        codes = _REFUSAL.findall(report or "")
+        if refusal := precheck_refusal(error):
+            report, codes = refusal.text, refusal.codes
         if not report:
             if step.action == "install":
                 raise Unreadable(f"{step.target} could not be installed. {error}", "Check its images and --values.")
             raise Difference("Helm failed, and no gate refused the move.", error)
         if not step.codes:
             raise Difference("The gate refused it, and `matrix` allows it.", report)
-        if not set(step.codes) & set(_REFUSAL.findall(report)):
+        if not set(step.codes) & set(codes):
             raise Difference("The gate refused it for another reason than `matrix` gives.", report)
         now = self._workloads()
         if changed := sorted(name for name in workloads.keys() | now.keys() if workloads.get(name) != now.get(name)):
@@ -76,6 +79,10 @@ class Stage:
             raise Difference(f"It went through: the bundle of {chart} refuses it, but that chart has no gate.")
         if step.codes:
             raise Difference("It went through, and `matrix` refuses it.")
+        if chart.finished:
+            finished = load_marker(self._sandbox.cluster, self._sandbox.namespace, chart.finished)
+            if not finished or finished.version != chart.bundle.version:
+                raise Difference(f"It went through, but the ConfigMap {chart.finished} does not say so.")
         if not chart.instance:
             return
         if step.action != "rollback":

@@ -6,6 +6,7 @@ from preflight.move import Finding, Move, undecided
 from receipt.changes import completion
 from receipt.checkpoints import Hop, goes_too_far_back, line_of
 from receipt.errors import Damaged, Unreadable
+from receipt.marker import finished_name
 from receipt.text import ago, one_line
 from receipt.version import Version
 
@@ -205,11 +206,13 @@ def receipt_warnings(move: Move) -> Iterator[Finding]:
         )
         yield Finding("receipt-stale", "warning", message)
     if receipt.version and move.facts.looked_for and move.facts.footprint is None and not move.marker:
+        also = [finished_name(move.facts.marker_sought or ""), "--ignore-not-found"] if move.facts.finished else []
+        delete = move.place.kubectl("delete", *also)
         yield Finding(
             "receipt-orphaned",
             "warning",
             f"The receipt says {receipt.version}, but nothing is installed. The data may live on, so it still counts.",
-            f"If the data is gone too, and you want to start over, delete the receipt:{move.place.kubectl('delete')}",
+            f"If the data is gone too, and you want to start over, delete the receipt:{delete}",
         )
 
 

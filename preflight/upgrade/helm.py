@@ -2,12 +2,30 @@
 
 import json
 import os
+import re
 import subprocess
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from receipt.errors import BadInput, Unreadable
+
+_PRECHECK = re.compile(r"execution error at \((.*?)/templates/[^)]*\): (REFUSED: [^\n]*?\[([-a-z, ]+)\]\. .*)")
+
+
+class PrecheckRefusal(NamedTuple):
+    text: str
+    codes: list[str]
+    # Where the settings of the chart that refused stand in the release's values.
+    values_key: str
+
+
+def precheck_refusal(helm_error: str) -> PrecheckRefusal | None:
+    """The refusal in an error of Helm's, if a precheck caused that error."""
+    if not (match := _PRECHECK.search(helm_error)):
+        return None
+    subcharts = match[1].split("/charts/")[1:]
+    return PrecheckRefusal(match[2], match[3].split(", "), ".".join([*subcharts, "upgradeGate"]))
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from receipt.bundle import Bundle
 from receipt.bundle_file import parse_bundle
 from receipt.document import Document, parse_document
 from receipt.errors import BadInput
+from receipt.marker import FINISHED_SUFFIX, MARKER_SUFFIX
 from receipt.settings import Settings, parse_settings
 from receipt.version import Version
 
@@ -22,12 +23,19 @@ _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 class Hook(NamedTuple):
-    """The Job of a gate or a writer."""
+    """What a gate or a writer is given. The precheck alone counts as a gate."""
 
     flags: dict[str, str]
     files: dict[str, str]
     is_gate: bool
     environment: dict[str, str]
+    # It is the precheck alone, which keeps its own record and cannot judge a rollback.
+    is_precheck: bool = False
+
+    @property
+    def records(self) -> bool:
+        """True if it records the version."""
+        return self.is_precheck or not self.is_gate
 
     @property
     def instance(self) -> str:
@@ -86,12 +94,14 @@ def by_instance(manifests: Iterable[str]) -> dict[str, Hook]:
 
 
 def _hooks_in(manifest: str) -> Iterator[Hook]:
-    if _BUNDLE in manifest:
+    if "bundle.yaml" in manifest:
         yield from filter(None, map(hook_of, yaml.load_all(manifest, _LOADER)))
 
 
 def hook_of(job: dict[str, Any] | None) -> Hook | None:
     """None for any other object, and for the rollback gate, which no upgrade runs."""
+    if job and job.get("kind") == "ConfigMap":
+        return _precheck_of(job)
     if not job or job.get("kind") != "Job":
         return None
     pod = (job.get("spec") or {}).get("template") or {}
@@ -102,3 +112,16 @@ def hook_of(job: dict[str, Any] | None) -> Hook | None:
     flags = dict(word.partition("=")[::2] for word in container["command"])
     environment = {entry["name"]: entry.get("value", "") for entry in container.get("env") or []}
     return None if "--rollback" in flags else Hook(flags, files, "check" in flags, environment)
+
+
+def _precheck_of(config_map: dict[str, Any]) -> Hook | None:
+    """The precheck alone has no Job. Its hook is a ConfigMap, which holds what a Job would be given."""
+    data, metadata = config_map.get("data"), config_map.get("metadata")
+    if not (isinstance(data, dict) and metadata and data.keys() >= {"precheckedAfter", "bundle.yaml"}):
+        return None
+    flags = {"--instance": data["instance"], "--release": data["release"], "--stack-version": data["version"]}
+    flags["--namespace"] = metadata["namespace"]
+    files = {f"upgrade-gate/{name}": data[name] for name in ("bundle.yaml", "settings.json")}
+    marker = metadata["name"].removesuffix(FINISHED_SUFFIX) + MARKER_SUFFIX
+    environment = {"UPGRADE_GATE_MARKER": marker, "UPGRADE_GATE_CHART": data["chart"]}
+    return Hook(flags, files, True, environment, is_precheck=True)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from preflight.remedies import Place
 from preflight.upgrade import hooks
-from preflight.upgrade.helm import Helm
+from preflight.upgrade.helm import Helm, precheck_refusal
 from preflight.upgrade.outcome import Stopped
 from preflight.upgrade.plan import Chart
 from receipt.cluster import Cluster
@@ -57,9 +57,22 @@ class Release:
 
     def render(self, chart: Chart) -> tuple[dict[str, hooks.Hook], dict[str, Any]]:
         """The hooks that an upgrade to the chart would run, and the operator's values."""
-        rendered = self._helm.json("upgrade", self.name, chart.path, KEEP_VALUES, "--dry-run=server")
+        rendered = self._dry_run(chart)
         manifests = [hook["manifest"] for hook in rendered.get("hooks") or []]
         return hooks.by_instance(manifests), rendered.get("config") or {}
+
+    def _dry_run(self, chart: Chart, *flags: str) -> Any:
+        """Renders against the cluster. A precheck that refuses is silenced, because the gate's report says more."""
+        try:
+            return self._helm.json("upgrade", self.name, chart.path, KEEP_VALUES, "--dry-run=server", *flags)
+        except Unreadable as error:
+            if not (refusal := precheck_refusal(str(error))):
+                raise
+            revision = max(entry["revision"] for entry in self._helm.json("history", self.name)) + 1
+            silence = f"--set-string={refusal.values_key}.dryRunOfRevision={revision}"
+            if silence in flags:
+                raise
+        return self._dry_run(chart, *flags, silence)
 
     def upgrade(self, chart: Chart, timeout: timedelta) -> None:
         waiting = ["--wait", f"--timeout={timeout.total_seconds():f}s"]

@@ -12,12 +12,21 @@ def hooks(kube, chart, *flags):
 
 
 def guards(kube, chart, *flags):
-    return [hook["name"] for hook in hooks(kube, chart, *flags) if hook["events"] == ["pre-delete"]]
+    holds = [
+        yaml.safe_load(hook["manifest"]) for hook in hooks(kube, chart, *flags) if hook["events"] == ["pre-delete"]
+    ]
+    return [twin["metadata"]["name"] for hold in holds for twin in hold["items"]]
 
 
-def test_volume_claims_and_other_products_are_not_a_takeover(api, charts):
-    api.create(claim(), workload("other"))
+def test_other_products_and_their_claims_are_not_a_takeover(api, charts):
+    api.create(claim(labels={"app.kubernetes.io/instance": "other"}), workload("other"))
     assert not [hook for hook in hooks(api, charts.make("2.0.0")) if "pre-delete" in hook["events"]]
+
+
+@pytest.mark.parametrize("labels", [None, {"restored": "yes"}])
+def test_claim_that_may_be_the_charts_own_is_a_takeover(api, charts, labels):
+    api.create(claim(labels=labels))
+    assert guards(api, charts.make("2.0.0")) == ["acme-takeover-gate"]
 
 
 @pytest.mark.parametrize(
@@ -74,4 +83,4 @@ def test_takeover_hooks_pass_through_kustomize_as_under_flux(api, charts, write,
     write("hooks.yaml", "\n---\n".join(hook["manifest"] for hook in hooks(api, charts.make("2.0.0"))))
     write("kustomization.yaml", {"resources": ["hooks.yaml"]})
     names = [manifest["metadata"]["name"] for manifest in yaml.safe_load_all(api.kubectl("kustomize", tmp_path))]
-    assert names.count("acme-takeover-gate") == 2
+    assert (names.count("acme-takeover-gate"), names.count("acme-upgrade-hold")) == (1, 1)

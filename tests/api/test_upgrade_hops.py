@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from tests.harness import tools
-from tests.harness.charts import HOOKS, statuses
+from tests.harness.charts import GUARD, HOOKS, PRECHECK, statuses
 from tests.harness.jobs import running_hooks
 from tests.harness.kube import workload
 from tests.harness.repositories import PASSWORD, USERNAME, Repository
@@ -272,3 +272,26 @@ def test_flag_that_can_have_no_effect_is_named(shop):
         assert shop.upgrade().failed(phrase).status == 2
     shop.source = ["acme", "--repo", "https://127.0.0.1:9"]
     shop.upgrade("--plain-http").failed("WARNING: --plain-http has no effect")
+
+
+@pytest.mark.parametrize("newest", [PRECHECK, GUARD], ids=["precheck", "guard"])
+def test_route_leads_through_releases_that_have_a_precheck(shop, newest):
+    shop.api.helm("install", "acme", shop.make("1.1.0", include=PRECHECK)).ok()
+    shop.publish("2.0.0", "3.0.0", include=PRECHECK)
+    shop.publish("4.0.0", include=newest)
+
+    # Each later hop is rendered against the cluster as it is, where its precheck would refuse.
+    planned = shop.upgrade("--dry-run").ok()
+    assert planned.json["hops"] == ["2.0.0", "3.0.0", "4.0.0"]
+    assert "WARNING" not in planned.err
+    with running_hooks(shop.api):
+        assert shop.upgrade().ok().json["hops"] == planned.json["hops"]
+    assert shop.api.helm("get", "values", "acme", "-o", "json").ok().json is None
+
+
+def test_refusal_of_a_precheck_gets_the_gates_whole_report(shop):
+    shop.api.helm("install", "acme", shop.make("2.0.0", include=PRECHECK)).ok()
+    shop.publish("3.0.0", include=GUARD, **FILL)
+    result = shop.upgrade()
+    assert (result.status, [finding["code"] for finding in result.json["findings"]]) == (1, ["migration-incomplete"])
+    assert statuses(shop.api) == ["deployed"]

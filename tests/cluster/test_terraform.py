@@ -7,7 +7,7 @@ import platform
 import pytest
 
 from tests.harness import tools
-from tests.harness.charts import running
+from tests.harness.charts import GUARD, running, statuses
 from tests.offline.test_docs import blocks
 
 PAGE = tools.ROOT / "docs/terraform.md"
@@ -63,3 +63,26 @@ def test_refused_takeover_keeps_the_product_when_it_is_applied_again(cluster, ch
     cluster.follow(result, "delete secret")
     apply(charts.make("3.0.0"), take_ownership=True).ok()
     assert (running(cluster), cluster.get("deployment", "acme-acme")["metadata"]["uid"]) == ("3.0.0", uid)
+
+
+def test_precheck_puts_its_reason_into_the_providers_error_and_leaves_no_revision(cluster, charts, apply):
+    def refusal(version):
+        # OpenTofu folds an error's lines.
+        return " ".join(apply(chart(version)).failed().err.split())
+
+    def chart(version):
+        return charts.make(version, include=GUARD, migrations=[{"id": "fill", "introducedIn": "2.0.0"}])
+
+    apply(charts.make("2.0.0", include=" ")).ok()
+    assert "finds Deployment" in refusal("3.0.0")
+    cluster.put_receipt(version="2.0.0", **{"migration.fill": "running"})
+    assert "REFUSED: acme 2.0.0 -> 4.0.0 skips major 3 [major-skipped, migration-incomplete]" in refusal("4.0.0")
+    assert "needs the migration fill [migration-incomplete]" in refusal("3.0.0")
+    assert (statuses(cluster), cluster.get("events", "--field-selector=involvedObject.kind=Pod")) == (
+        ["deployed"],
+        None,
+    )
+
+    cluster.program("stack-receipt", "migration", "complete", "fill", "--instance=acme").ok()
+    apply(chart("3.0.0")).ok()
+    assert (running(cluster), cluster.receipt()["version"]) == ("3.0.0", "3.0.0")

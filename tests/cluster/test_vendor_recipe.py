@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.harness import generated, tools
-from tests.harness.charts import HOOKS, WRITER
+from tests.harness.charts import GUARD, HOOKS, PRECHECK, WRITER
 from tests.harness.control_plane import until
 from tests.harness.kube import workload
 
@@ -105,3 +105,12 @@ def test_ctrl_c_leaves_nothing_behind(cluster, rehearse, namespace, charts, tmp_
     assert "] install 1.1.0" in progress
     assert not cluster.get(f"namespace/{namespace}", f"namespace/{other}", f"clusterrole/{namespace}")
     assert faults(tmp_path)["install 1.1.0"][0] == "skipped"
+
+
+def test_it_knows_a_refusal_by_the_precheck_and_tries_no_rollback_that_nothing_judges(cluster, rehearse, charts):
+    includes = {"1.1.0": PRECHECK, "2.0.0": PRECHECK, "3.0.0": GUARD}
+    releases = [charts.make(version, include=include) for version, include in includes.items()]
+    result = cluster.run(*rehearse, *releases).ok()
+    assert "upgrade 1.1.0 -> 3.0.0 is refused (major-skipped)" in result.err
+    assert "upgrade 2.0.0 -> 1.1.0 is refused (downgrade)" in result.err
+    assert "rollback" not in result.err

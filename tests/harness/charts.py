@@ -11,6 +11,8 @@ from tests.harness.kube import workload
 
 LIBRARY = tools.ROOT / "chart-snippets/upgrade-gate"
 HOOKS = '{{ include "upgrade-gate.v1.hooks" . }}'
+GUARD = '{{ include "upgrade-gate.v1.guard" . }}'
+PRECHECK = '{{ include "upgrade-gate.v1.precheck" . }}'
 WRITER = '{{ include "upgrade-gate.v1.writer" . }}'
 BUNDLE = {
     "stack": "acme",

@@ -25,6 +25,12 @@ RESTRICTED = {"runAsNonRoot": True, "runAsUser": 65534, "allowPrivilegeEscalatio
 RESTRICTED |= {"capabilities": {"drop": ["ALL"]}, "seccompProfile": {"type": "RuntimeDefault"}}
 
 
+def _filled(command, blanks):
+    for blank, value in blanks.items():
+        command = command.replace(blank, str(value))
+    return command
+
+
 @dataclass
 class Result:
     status: int
@@ -45,14 +51,17 @@ class Result:
         """Each finding of a JSON report, with its severity."""
         return {finding["code"]: finding["severity"] for finding in self.json["findings"]}
 
+    def advised(self, containing, **blanks):
+        """The first command in a precheck's refusal that contains a phrase, with its blanks filled in."""
+        commands = [command for command in re.findall("`([^`]+)`", self.text) if containing in command]
+        assert commands, self.text
+        return _filled(commands[0], blanks)
+
     def printed(self, containing, **blanks):
         """The first command of a remedy that contains a phrase, with its blanks filled in."""
         lines = [line for line in re.findall("(?m)^  +((?:kubectl|helm|--set) .*)", self.text) if containing in line]
         assert lines, self.text
-        command = lines[0]
-        for blank, value in blanks.items():
-            command = command.replace(blank, str(value))
-        return command
+        return _filled(lines[0], blanks)
 
     def ok(self):
         assert self.status == 0, self.text

@@ -31,8 +31,9 @@ def test_one_chart_gets_roles_with_the_documented_rights_and_no_more(charts):
     manifests = render(charts.make("2.0.0"))
     events = {"apiGroups": [""], "resources": ["events"], "verbs": ["create"]}
     marker = RECEIPT_RULE | {"resourceNames": ["acme-upgrade-marker"], "verbs": ["get"]}
+    finished = marker | {"resourceNames": ["acme-upgrade-finished"]}
     assert {name: role["rules"] for name, role in of_kind(manifests, "Role").items()} == {
-        "acme-upgrade-gate": [RECEIPT_RULE, events, *FOOTPRINT_RULES, marker],
+        "acme-upgrade-gate": [RECEIPT_RULE, events, *FOOTPRINT_RULES, marker, finished],
         "acme-upgrade-writer": [RECEIPT_RULE],
     }
     assert not of_kind(manifests, "ClusterRole")

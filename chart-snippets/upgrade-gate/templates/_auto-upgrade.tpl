@@ -3,17 +3,17 @@ A CronJob that runs `stack-preflight upgrade` on this release. Takes context, re
 A subchart gets none: its release belongs to another chart.
 */}}
 {{- define "upgrade-gate.v1.auto-upgrade" -}}
-{{- $g := include "upgrade-gate.v1._context-of" (list "auto-upgrade" .) | fromJson -}}
-{{- $auto := $g.values.autoUpgrade | default dict -}}
-{{- if and (ne (toString $auto.enabled) "false") (eq $g.valuesKey "upgradeGate") -}}
-{{- $name := include "upgrade-gate.v1._name" (list $g.prefix "auto-upgrade" 52) -}}
+{{- $config := include "upgrade-gate.v1._context-of" (list "auto-upgrade" .) | fromJson -}}
+{{- $auto := $config.values.autoUpgrade | default dict -}}
+{{- if and (ne (toString $auto.enabled) "false") (eq $config.valuesKey "upgradeGate") -}}
+{{- $name := include "upgrade-gate.v1._name" (list $config.prefix "auto-upgrade" 52) -}}
 
-{{- $image := include "upgrade-gate.v1._image" (list (dict "repository" "upgrade-gate-helm") $g.args.image (pick $g "mirror")
-  (pick ($g.values.image | default dict) "registry" "pullPolicy") $auto.image) | fromJson -}}
+{{- $image := include "upgrade-gate.v1._image" (list (dict "repository" "upgrade-gate-helm") $config.args.image (pick $config "mirror")
+  (pick ($config.values.image | default dict) "registry" "pullPolicy") $auto.image) | fromJson -}}
 {{- if contains ":latest " (print $image.image " ") -}}
   {{- fail "upgrade-gate: the image that upgrades a release unattended must not be 'latest'. Set a version or a digest in upgradeGate.autoUpgrade.image." -}}
 {{- end -}}
-{{- $_ := set $g "image" $image -}}
+{{- $_ := set $config "image" $image -}}
 
 {{- $max := $auto.max | default "minor" -}}
 {{- $timeout := $auto.helmTimeoutSeconds | default 600 | int -}}
@@ -24,8 +24,8 @@ A subchart gets none: its release belongs to another chart.
   {{- fail "upgrade-gate: under upgradeGate.autoUpgrade, set activeDeadlineSeconds above helmTimeoutSeconds plus waitSeconds." -}}
 {{- end -}}
 
-{{- $chart := $auto.chart | default $g.args.chart | default (.context | default .).Chart.Name -}}
-{{- $repo := $auto.repo | default $g.args.repo -}}
+{{- $chart := $auto.chart | default $config.args.chart | default (.context | default .).Chart.Name -}}
+{{- $repo := $auto.repo | default $config.args.repo -}}
 {{- if and (hasPrefix "oci://" ($auto.chart | default "")) (not $auto.repo) -}}
   {{- /* A customer's mirror names its own registry. */ -}}
   {{- $repo = "" -}}
@@ -33,7 +33,7 @@ A subchart gets none: its release belongs to another chart.
 {{- if not (or $repo (hasPrefix "oci://" $chart)) -}}
   {{- fail "upgrade-gate.v1.auto-upgrade: pass the chart's \"repo\", or set upgradeGate.autoUpgrade.repo." -}}
 {{- end -}}
-{{- $command := list "stack-preflight" "upgrade" $g.release $chart (print "--namespace=" $g.namespace) (print "--max=" $max)
+{{- $command := list "stack-preflight" "upgrade" $config.release $chart (print "--namespace=" $config.namespace) (print "--max=" $max)
   (print "--helm-timeout=" $timeout) (print "--wait=" $wait) -}}
 {{- with $repo -}}{{- $command = append $command (print "--repo=" .) -}}{{- end -}}
 {{- with $auto.reportUrl -}}{{- $command = append $command (print "--report-url=" .) -}}{{- end -}}
@@ -58,29 +58,29 @@ A subchart gets none: its release belongs to another chart.
   {{- $env = append $env (dict "name" "NO_PROXY" "value" (list "$(KUBERNETES_SERVICE_HOST)" (.noProxy | default "" | replace "$" "$$") | compact | join ",")) -}}
 {{- end -}}
 {{- $resources := dict "requests" (dict "cpu" "100m" "memory" "256Mi") "limits" (dict "cpu" "500m" "memory" "1Gi") -}}
-{{- $container := include "upgrade-gate.v1._container" (dict "g" $g "name" "upgrade" "command" $literal "env" $env
+{{- $container := include "upgrade-gate.v1._container" (dict "config" $config "name" "upgrade" "command" $literal "env" $env
   "mounts" $mounts "resources" ($auto.resources | default $resources)) | fromJson -}}
 
-{{- $account := $auto.serviceAccountName | default $g.values.serviceAccountName | default $name -}}
+{{- $account := $auto.serviceAccountName | default $config.values.serviceAccountName | default $name -}}
 {{- if not $auto.serviceAccountName -}}
   {{- /* Helm may have to create anything in the namespace, Roles included. */ -}}
   {{- $all := list "*" -}}
-  {{- include "upgrade-gate.v1._account" (dict "g" $g "name" $name "rules" (list (dict "apiGroups" $all "resources" $all "verbs" $all))) }}
+  {{- include "upgrade-gate.v1._account" (dict "config" $config "name" $name "rules" (list (dict "apiGroups" $all "resources" $all "verbs" $all))) }}
 {{- else }}
-  {{- include "upgrade-gate.v1._network-policy" (dict "g" $g "name" $name) }}
+  {{- include "upgrade-gate.v1._network-policy" (dict "config" $config "name" $name) }}
 {{- end }}
 {{- with $auto.clusterRole }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
-metadata: {{- include "upgrade-gate.v1._metadata" (dict "g" $g "name" (printf "%s:%s" $g.namespace $name) "clusterWide" true) | nindent 2 }}
+metadata: {{- include "upgrade-gate.v1._metadata" (dict "config" $config "name" (printf "%s:%s" $config.namespace $name) "clusterWide" true) | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote . }}}
-subjects: [{kind: ServiceAccount, namespace: {{ quote $g.namespace }}, name: {{ quote $account }}}]
+subjects: [{kind: ServiceAccount, namespace: {{ quote $config.namespace }}, name: {{ quote $account }}}]
 {{- end }}
 ---
 apiVersion: batch/v1
 kind: CronJob
-metadata: {{- include "upgrade-gate.v1._metadata" (dict "g" $g "name" $name) | nindent 2 }}
+metadata: {{- include "upgrade-gate.v1._metadata" (dict "config" $config "name" $name) | nindent 2 }}
 spec:
   schedule: {{ $auto.schedule | default "0 3 * * *" | quote }}
   {{- with $auto.timeZone }}
@@ -89,14 +89,14 @@ spec:
   suspend: {{ $auto.suspend | default false }}
   concurrencyPolicy: Forbid
   jobTemplate:
-    {{- with pick $g.values "labels" "annotations" }}
+    {{- with pick $config.values "labels" "annotations" }}
     metadata: {{- toYaml . | nindent 6 }}
     {{- end }}
     spec:
       activeDeadlineSeconds: {{ $deadline }}
       backoffLimit: 0
       template:
-        {{- include "upgrade-gate.v1._pod" (dict "g" $g "account" $account
+        {{- include "upgrade-gate.v1._pod" (dict "config" $config "account" $account
           "spec" (dict "containers" (list $container) "volumes" $volumes "terminationGracePeriodSeconds" 60)) | nindent 8 }}
 {{- end -}}
 {{- end -}}

@@ -69,7 +69,7 @@ Takes a list: the caller's section of "arguments" in _keys.tpl, and what the cal
     {{- fail (printf "upgrade-gate: the chart %s has no bundle.yaml beside its Chart.yaml. Add one, and keep it out of .helmignore." $root.Chart.Name) -}}
   {{- end -}}
 {{- end -}}
-{{- $g := include "upgrade-gate.v1._context-of" . | fromJson -}}
+{{- $config := include "upgrade-gate.v1._context-of" . | fromJson -}}
 {{- $bundle := fromYaml $text -}}
 {{- with $bundle.Error -}}{{- fail (printf "upgrade-gate: the bundle is not valid YAML: %s" .) -}}{{- end -}}
 {{- if not (regexMatch "^[^\\x00]*$" $text) -}}
@@ -77,18 +77,18 @@ Takes a list: the caller's section of "arguments" in _keys.tpl, and what the cal
   {{- $text = printf "!!binary %s" (b64enc $text) -}}
 {{- end -}}
 {{- $vars := dict -}}
-{{- range $name, $value := $g.args.vars -}}
+{{- range $name, $value := $config.args.vars -}}
   {{- /* --reuse-values leaves new keys nil, and then the bundle's default holds. */ -}}
   {{- if not (kindIs "invalid" $value) -}}
     {{- $_ := set $vars $name $value -}}
   {{- end -}}
 {{- end -}}
-{{- $_ := set $g "text" $text -}}
-{{- $_ := set $g "bundle" $bundle -}}
-{{- $_ := set $g "vars" $vars -}}
-{{- $_ := set $g "version" (ternary $g.args.version $root.Chart.Version (hasKey $g.args "version")) -}}
-{{- $_ := set $g "rollback" (ternary $g.args.rollback true (kindIs "bool" $g.args.rollback)) -}}
-{{- toJson $g -}}
+{{- $_ := set $config "text" $text -}}
+{{- $_ := set $config "bundle" $bundle -}}
+{{- $_ := set $config "vars" $vars -}}
+{{- $_ := set $config "version" (ternary $config.args.version $root.Chart.Version (hasKey $config.args "version")) -}}
+{{- $_ := set $config "rollback" (ternary $config.args.rollback true (kindIs "bool" $config.args.rollback)) -}}
+{{- toJson $config -}}
 {{- end -}}
 
 {{/* Takes the operator's values, the vendor's arguments, and the table of arguments that every template has. */}}
@@ -122,6 +122,17 @@ Takes a list: the caller's section of "arguments" in _keys.tpl, and what the cal
 {{/* The library's own version, which is also the default tag of its images. */}}
 {{- define "upgrade-gate.v1._own-version" -}}0.3.0{{- end -}}
 
+{{/*
+Fails if an older library serves part of a template. Takes the template's name and the version that it needs.
+In an umbrella, Helm gives each name to one copy of the library. Every version has _image, whose default tag tells which.
+*/}}
+{{- define "upgrade-gate.v1._require-library" -}}
+{{- $serving := (include "upgrade-gate.v1._image" list | fromJson).image | trimPrefix ":" -}}
+{{- if semverCompare (print "<" (last .)) $serving -}}
+  {{- fail (printf "upgrade-gate.v1.%s needs version %s of the library, and another chart of this release brings %s, which Helm prefers. Make upgrade-gate %s a dependency of the chart that you install." (first .) (last .) $serving (last .)) -}}
+{{- end -}}
+{{- end -}}
+
 {{/* Takes a list of image settings, the weakest first. A "mirror" replaces the host of those before it. */}}
 {{- define "upgrade-gate.v1._image" -}}
 {{- $image := dict "tag" (include "upgrade-gate.v1._own-version" .) "pullPolicy" "IfNotPresent" -}}
@@ -154,20 +165,20 @@ Takes a list: the caller's section of "arguments" in _keys.tpl, and what the cal
 {{- printf "%s-%s" $prefix $suffix -}}
 {{- end -}}
 
-{{/* Takes g, name, and perhaps annotations, and namespace or clusterWide. No version goes into a label: Flux's are not valid there. */}}
+{{/* Takes config, name, and perhaps annotations, and namespace or clusterWide. No version goes into a label: Flux's are not valid there. */}}
 {{- define "upgrade-gate.v1._metadata" -}}
 name: {{ .name | quote }}
 {{- if not .clusterWide }}
-namespace: {{ .namespace | default .g.namespace | quote }}
+namespace: {{ .namespace | default .config.namespace | quote }}
 {{- end }}
-{{- $labels := dict "app.kubernetes.io/name" "upgrade-gate" "app.kubernetes.io/instance" .g.release }}
-labels: {{- merge $labels (.g.values.labels | default dict) | toYaml | nindent 2 }}
-{{- with merge dict (.annotations | default dict) (.g.values.annotations | default dict) }}
+{{- $labels := dict "app.kubernetes.io/name" "upgrade-gate" "app.kubernetes.io/instance" .config.release }}
+labels: {{- merge $labels (.config.values.labels | default dict) | toYaml | nindent 2 }}
+{{- with merge dict (.annotations | default dict) (.config.values.annotations | default dict) }}
 annotations: {{- toYaml . | nindent 2 }}
 {{- end }}
 {{- end -}}
 
-{{/* Takes g. The stack's version, which the bundle holds if the caller gave none. */}}
+{{/* Takes config. The stack's version, which the bundle holds if the caller gave none. */}}
 {{- define "upgrade-gate.v1._version" -}}
 {{- $written := .bundle.version -}}
 {{- if kindIs "float64" $written -}}
@@ -177,11 +188,11 @@ annotations: {{- toYaml . | nindent 2 }}
 {{- .version | default $written | required "upgrade-gate: the bundle has no version. Add one, or set the value 'version'." -}}
 {{- end -}}
 
-{{/* Takes g and a text of the bundle. A var's default may itself hold ${release} or ${namespace}. */}}
+{{/* Takes config and a text of the bundle. A var's default may itself hold ${release} or ${namespace}. */}}
 {{- define "upgrade-gate.v1._with-vars" -}}
-{{- $g := first . -}}
+{{- $config := first . -}}
 {{- $text := last . | default "" | toString -}}
-{{- range $vars := list $g.vars $g.bundle.vars (pick $g "release" "namespace") -}}
+{{- range $vars := list $config.vars $config.bundle.vars (pick $config "release" "namespace") -}}
   {{- range $name, $value := $vars -}}
     {{- $text = replace (printf "${%s}" $name) (ternary "" (toString $value) (kindIs "invalid" $value)) $text -}}
   {{- end -}}
@@ -189,7 +200,7 @@ annotations: {{- toYaml . | nindent 2 }}
 {{- trim $text -}}
 {{- end -}}
 
-{{/* Takes g and an entry of the bundle. Empty if its `when` is not true. */}}
+{{/* Takes config and an entry of the bundle. Empty if its `when` is not true. */}}
 {{- define "upgrade-gate.v1._applies" -}}
 {{- $when := (last .).when -}}
 {{- if or (not $when) (eq (include "upgrade-gate.v1._with-vars" (list (first .) (printf "${%v}" $when)) | lower) "true") -}}true{{- end -}}
@@ -205,7 +216,7 @@ annotations: {{- toYaml . | nindent 2 }}
 {{- end -}}
 {{- end -}}
 
-{{/* Takes g and an entry of the bundle. */}}
+{{/* Takes config and an entry of the bundle. */}}
 {{- define "upgrade-gate.v1._namespace-of" -}}
 {{- include "upgrade-gate.v1._with-vars" (list (first .) (last .).namespace) | default (first .).namespace -}}
 {{- end -}}

@@ -1,9 +1,9 @@
 {{/*
-A task whose Job belongs to no Helm revision, so that no tool waits for it or replaces it. Takes g and the Job's spec.
+A task whose Job belongs to no Helm revision, so that no tool waits for it or replaces it. Takes config and the Job's spec.
 A hook starts the Job. An ordinary ConfigMap owns it, so that it ends when a release drops that ConfigMap.
 */}}
 {{- define "upgrade-gate.v1._detached-task" -}}
-{{- $g := .g -}}
+{{- $config := .config -}}
 {{- /* A pod is replaced only once it has ended, so that two runs never overlap. An eviction is no failure. */ -}}
 {{- $spec := dict "backoffLimit" 2 "podReplacementPolicy" "Failed" -}}
 {{- if eq .spec.template.spec.restartPolicy "Never" -}}
@@ -11,36 +11,36 @@ A hook starts the Job. An ordinary ConfigMap owns it, so that it ends when a rel
   {{- $_ := set $spec "podFailurePolicy" (dict "rules" (list (dict "action" "Ignore" "onPodConditions" $evicted))) -}}
 {{- end -}}
 {{- range $key, $value := .spec -}}{{- $_ := set $spec $key $value -}}{{- end -}}
-{{- $metadata := include "upgrade-gate.v1._metadata" (dict "g" $g "name" $g.name) | fromYaml -}}
+{{- $metadata := include "upgrade-gate.v1._metadata" (dict "config" $config "name" $config.name) | fromYaml -}}
 {{- /* Argo CD would take it for an object of its own. */ -}}
 {{- $_ := unset $metadata.labels "app.kubernetes.io/instance" -}}
 {{- $job := dict "apiVersion" "batch/v1" "kind" "Job" "metadata" $metadata "spec" $spec -}}
-{{- include "upgrade-gate.v1._task-account" (dict "g" $g "job" $g.name) }}
+{{- include "upgrade-gate.v1._task-account" (dict "config" $config "job" $config.name) }}
 ---
 apiVersion: v1
 kind: ConfigMap
-metadata: {{- include "upgrade-gate.v1._metadata" (dict "g" $g "name" $g.name) | nindent 2 }}
+metadata: {{- include "upgrade-gate.v1._metadata" (dict "config" $config "name" $config.name) | nindent 2 }}
 data:
-  owns: {{ printf "The Job %s, which ends when this is deleted" $g.name | quote }}
+  owns: {{ printf "The Job %s, which ends when this is deleted" $config.name | quote }}
 
-{{- $events := include "upgrade-gate.v1._events-with-work" (list $g "post-install,post-upgrade,post-rollback") -}}
-{{- $name := include "upgrade-gate.v1._name" (list $g.taskPrefix "start") -}}
+{{- $events := include "upgrade-gate.v1._events-with-work" (list $config "post-install,post-upgrade,post-rollback") -}}
+{{- $name := include "upgrade-gate.v1._name" (list $config.taskPrefix "start") -}}
 {{- $rules := list
   (dict "apiGroups" (list "batch") "resources" (list "jobs") "verbs" (list "create"))
-  (dict "apiGroups" (list "batch") "resources" (list "jobs") "verbs" (list "get" "delete") "resourceNames" (list $g.name))
-  (dict "apiGroups" (list "") "resources" (list "configmaps") "verbs" (list "get") "resourceNames" (list $g.name))
+  (dict "apiGroups" (list "batch") "resources" (list "jobs") "verbs" (list "get" "delete") "resourceNames" (list $config.name))
+  (dict "apiGroups" (list "") "resources" (list "configmaps") "verbs" (list "get") "resourceNames" (list $config.name))
   (dict "apiGroups" (list "") "resources" (list "pods") "verbs" (list "list")) -}}
-{{- $receipt := dict "entry" (dict "namespace" $g.receiptNamespace) "namespaceExists" true "group" "" "resources" (list "configmaps")
-  "verb" "get" "name" (print $g.instance "-upgrade-receipt") -}}
-{{- $_ := set $g "bundle" dict -}}
+{{- $receipt := dict "entry" (dict "namespace" $config.receiptNamespace) "namespaceExists" true "group" "" "resources" (list "configmaps")
+  "verb" "get" "name" (print $config.instance "-upgrade-receipt") -}}
+{{- $_ := set $config "bundle" dict -}}
 {{- /* Before the writer, and before a wait of the usual weight. */ -}}
 {{- $weight := 900 -}}
-{{- include "upgrade-gate.v1._account" (dict "g" $g "name" $name "rules" $rules "reads" (list $receipt)
+{{- include "upgrade-gate.v1._account" (dict "config" $config "name" $name "rules" $rules "reads" (list $receipt)
   "annotations" (include "upgrade-gate.v1._for-one-hook" (list $events $weight) | fromJson)) }}
 {{- /* Long enough for the pod of an earlier run to end. */ -}}
-{{- $timeout := $g.values.timeoutSeconds | default 120 | int -}}
-{{- include "upgrade-gate.v1._hook-job" (dict "g" $g "name" $name "account" $name "events" $events "weight" $weight
-  "program" (concat (list "stack-receipt" "migration" "launch") $g.ids) "flags" (list "--job-file=/etc/upgrade-gate/job.json")
-  "files" (dict "job.json" (toJson $job)) "receiptNamespace" $g.receiptNamespace
-  "timeout" $timeout "deadline" ($g.values.activeDeadlineSeconds | default (add $timeout 120))) }}
+{{- $timeout := $config.values.timeoutSeconds | default 120 | int -}}
+{{- include "upgrade-gate.v1._hook-job" (dict "config" $config "name" $name "account" $name "events" $events "weight" $weight
+  "program" (concat (list "stack-receipt" "migration" "launch") $config.ids) "flags" (list "--job-file=/etc/upgrade-gate/job.json")
+  "files" (dict "job.json" (toJson $job)) "receiptNamespace" $config.receiptNamespace
+  "timeout" $timeout "deadline" ($config.values.activeDeadlineSeconds | default (add $timeout 120))) }}
 {{- end -}}

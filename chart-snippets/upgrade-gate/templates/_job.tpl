@@ -1,24 +1,24 @@
 {{/*
-A hook Job that runs one of our programs, on the bundle if g has one. Takes g, name, account, events, weight, program and
+A hook Job that runs one of our programs, on the bundle if config has one. Takes config, name, account, events, weight, program and
 flags. Perhaps also settings, more files, a wrapper for the command, a timeout and the receipt's namespace.
 */}}
 {{- define "upgrade-gate.v1._hook-job" -}}
-{{- $g := .g -}}
-{{- $timeout := .timeout | default $g.values.timeoutSeconds | default 60 | int -}}
+{{- $config := .config -}}
+{{- $timeout := .timeout | default $config.values.timeoutSeconds | default 60 | int -}}
 {{- /* By default below Helm's five minutes, so that the Job fails before Helm gives up on it. */ -}}
-{{- $deadline := .deadline | default $g.values.activeDeadlineSeconds | default (add $timeout 180) | int -}}
+{{- $deadline := .deadline | default $config.values.activeDeadlineSeconds | default (add $timeout 180) | int -}}
 {{- $command := concat (.wrapper | default list) .program -}}
 {{- $files := .files | default dict -}}
-{{- if $g.text -}}
-  {{- $settings := merge (dict "vars" $g.vars) (.settings | default dict) -}}
-  {{- with $g.records -}}{{- $_ := set $settings "helmRecords" . -}}{{- end -}}
+{{- if $config.text -}}
+  {{- $settings := merge (dict "vars" $config.vars) (.settings | default dict) -}}
+  {{- with $config.records -}}{{- $_ := set $settings "helmRecords" . -}}{{- end -}}
   {{- /* Files, because Kubernetes would expand $(NAME) in an argument or a variable. */ -}}
-  {{- $files = merge (dict "bundle.yaml" $g.text "settings.json" (toJson $settings)) $files -}}
-  {{- $command = concat $command (list "/etc/upgrade-gate/bundle.yaml" "--settings=/etc/upgrade-gate/settings.json" (print "--release=" $g.release)) -}}
+  {{- $files = merge (dict "bundle.yaml" $config.text "settings.json" (toJson $settings)) $files -}}
+  {{- $command = concat $command (list "/etc/upgrade-gate/bundle.yaml" "--settings=/etc/upgrade-gate/settings.json" (print "--release=" $config.release)) -}}
 {{- end -}}
-{{- $command = concat $command (list (print "--instance=" $g.instance) (print "--namespace=" (.receiptNamespace | default $g.namespace))
-  (print "--by=helm/" $g.release) (print "--timeout=" $timeout)) .flags -}}
-{{- with $g.version -}}{{- $command = append $command (print "--stack-version=" .) -}}{{- end -}}
+{{- $command = concat $command (list (print "--instance=" $config.instance) (print "--namespace=" (.receiptNamespace | default $config.namespace))
+  (print "--by=helm/" $config.release) (print "--timeout=" $timeout)) .flags -}}
+{{- with $config.version -}}{{- $command = append $command (print "--stack-version=" .) -}}{{- end -}}
 
 {{- $annotations := dict -}}
 {{- $items := list -}}
@@ -29,20 +29,20 @@ flags. Perhaps also settings, more files, a wrapper for the command, a timeout a
 
 {{- /* A failed Job stays to be read. A finished one goes, or Helm 4 could take it for the next. */ -}}
 {{- $hook := dict "helm.sh/hook" .events "helm.sh/hook-weight" (toString .weight) "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" -}}
-{{- if $g.showsLogs -}}{{- $_ := set $hook "helm.sh/hook-output-log-policy" "hook-failed,hook-succeeded" -}}{{- end -}}
+{{- if $config.showsLogs -}}{{- $_ := set $hook "helm.sh/hook-output-log-policy" "hook-failed,hook-succeeded" -}}{{- end -}}
 
 {{- /* Variables, because a vendor may pin an older image, which would reject a flag that it does not know. */ -}}
 {{- $env := include "upgrade-gate.v1._job-env" . | fromYamlArray -}}
-{{- range $name, $value := dict "MARKER" $g.marker "CHART" $g.chart "GATED" $g.gated "INPUTS" $g.inputs "JOB" "$(JOB)/$(JOB_UID)" -}}
+{{- range $name, $value := dict "MARKER" $config.marker "CHART" $config.chart "GATED" $config.gated "INPUTS" $config.inputs "JOB" "$(JOB)/$(JOB_UID)" -}}
   {{- $env = append $env (dict "name" (print "UPGRADE_GATE_" $name) "value" ($value | default "" | toString)) -}}
 {{- end -}}
-{{- $container := include "upgrade-gate.v1._container" (dict "g" $g "name" (first .program) "command" $command "env" $env
+{{- $container := include "upgrade-gate.v1._container" (dict "config" $config "name" (first .program) "command" $command "env" $env
   "mounts" (list (dict "name" "input" "mountPath" "/etc/upgrade-gate" "readOnly" true))) | fromJson }}
 ---
 apiVersion: batch/v1
 kind: Job
 metadata:
-  {{- include "upgrade-gate.v1._metadata" (dict "g" $g "name" .name "annotations" $hook) | nindent 2 }}
+  {{- include "upgrade-gate.v1._metadata" (dict "config" $config "name" .name "annotations" $hook) | nindent 2 }}
 spec:
   activeDeadlineSeconds: {{ $deadline }}
   backoffLimit: 2
@@ -53,7 +53,7 @@ spec:
       - action: FailJob
         onExitCodes: {containerName: {{ $container.name }}, operator: In, values: [1, 2, 3]}
   template:
-    {{- include "upgrade-gate.v1._pod" (dict "g" $g "account" ($g.values.serviceAccountName | default .account) "annotations" $annotations
+    {{- include "upgrade-gate.v1._pod" (dict "config" $config "account" ($config.values.serviceAccountName | default .account) "annotations" $annotations
       "spec" (dict "containers" (list $container) "volumes" (list (dict "name" "input" "downwardAPI" (dict "items" $items))))) | nindent 4 }}
 {{- end -}}
 

@@ -107,7 +107,16 @@ ready-made:
   stack-wait: {ids: commas, waitSeconds: seconds, receiptNamespace: text}
 {{- end -}}
 
-{{- define "upgrade-gate.v1._keys.2" -}}{{- end -}}
+{{- define "upgrade-gate.v1._keys.2" -}}
+values:
+  dryRunOfRevision: text
+arguments:
+  hooks: {precheck: boolean}
+ready-made:
+  stack-gate: {precheck: boolean}
+{{- end -}}
+
+{{- define "upgrade-gate.v1._keys.3" -}}{{- end -}}
 
 {{/* Takes a table's number. Gives that table and all later ones, merged, as JSON. */}}
 {{- define "upgrade-gate.v1._keys-from" -}}

@@ -1,58 +1,58 @@
-{{/* Takes g and the chart's context as root. Gives "on", "remove", or nothing if there is no lock and none is wanted. */}}
+{{/* Takes config and the chart's context as root. Gives "on", "remove", or nothing if there is no lock and none is wanted. */}}
 {{- define "upgrade-gate.v1._lock-wish" -}}
-{{- $g := .g -}}
-{{- $chosen := ($g.values.lock | default dict).enabled -}}
-{{- if ternary $chosen $g.args.lock (kindIs "bool" $chosen) -}}
-  {{- $off := printf "%s.lock.enabled=false" $g.valuesKey -}}
+{{- $config := .config -}}
+{{- $chosen := ($config.values.lock | default dict).enabled -}}
+{{- if ternary $chosen $config.args.lock (kindIs "bool" $chosen) -}}
+  {{- $off := printf "%s.lock.enabled=false" $config.valuesKey -}}
   {{- $kubernetes := .root.Capabilities.KubeVersion.Version -}}
   {{- /* Some builds of Helm say 1.20.0 when there is no cluster to ask. */ -}}
   {{- if and (semverCompare "<1.30.0-0" $kubernetes) (ne $kubernetes "v1.20.0") -}}
     {{- fail (printf "upgrade-gate: the lock needs Kubernetes 1.30, and this is %s. Set %s. With `helm template`, pass your --kube-version." $kubernetes $off) -}}
   {{- end -}}
-  {{- if and $g.createRoles (not $g.clusterRoles) -}}
-    {{- fail (printf "upgrade-gate: the lock needs cluster-wide rights, and %s.rbac.clusterWide is false. Set %s." $g.valuesKey $off) -}}
+  {{- if and $config.createRoles (not $config.clusterRoles) -}}
+    {{- fail (printf "upgrade-gate: the lock needs cluster-wide rights, and %s.rbac.clusterWide is false. Set %s." $config.valuesKey $off) -}}
   {{- end -}}
-  {{- if and $g.args.ofStack (not $g.bundle.releases) -}}
+  {{- if and $config.args.ofStack (not $config.bundle.releases) -}}
     {{- fail (printf "upgrade-gate: the lock of a stack guards the bundle's `releases`, and it lists none. Add them, or set %s." $off) -}}
   {{- end -}}
   on
-{{- else if and $g.receipt.lock $g.clusterRoles -}}
+{{- else if and $config.receipt.lock $config.clusterRoles -}}
   remove
 {{- end -}}
 {{- end -}}
 
-{{/* Takes g and the chart's context as root. */}}
+{{/* Takes config and the chart's context as root. */}}
 {{- define "upgrade-gate.v1._lock-flags" -}}
 {{- $flags := list "--lock=on" -}}
-{{- if not .g.bundle.releases -}}
+{{- if not .config.bundle.releases -}}
   {{- $inLabel := dict "helm.sh/chart" .root.Chart.Version "chart" .root.Chart.Version "app.kubernetes.io/version" .root.Chart.AppVersion -}}
-  {{- with get $inLabel (.g.bundle.versionLabel | default "helm.sh/chart" | toString) -}}
+  {{- with get $inLabel (.config.bundle.versionLabel | default "helm.sh/chart" | toString) -}}
     {{- $flags = append $flags (print "--label-version=" .) -}}
   {{- end -}}
 {{- end -}}
 {{- toJson $flags -}}
 {{- end -}}
 
-{{/* Takes g, the account, and the annotations of what lasts for one hook. */}}
+{{/* Takes config, the account, and the annotations of what lasts for one hook. */}}
 {{- define "upgrade-gate.v1._lock-rights" -}}
-{{- $g := .g -}}
+{{- $config := .config -}}
 {{- $wholeCluster := dict "clusterScoped" true -}}
-{{- $needs := list (dict "entry" $wholeCluster "group" "" "resources" (list "namespaces") "verb" "get" "name" $g.namespace) -}}
+{{- $needs := list (dict "entry" $wholeCluster "group" "" "resources" (list "namespaces") "verb" "get" "name" $config.namespace) -}}
 {{- range list "create" "patch" "delete" "get" -}}
   {{- $needs = append $needs (dict "entry" $wholeCluster "group" "admissionregistration.k8s.io" "verb" .
-    "resources" (list "validatingadmissionpolicies" "validatingadmissionpolicybindings") "name" (printf "upgrade-gate.%s.%s" $g.namespace $g.instance)) -}}
+    "resources" (list "validatingadmissionpolicies" "validatingadmissionpolicybindings") "name" (printf "upgrade-gate.%s.%s" $config.namespace $config.instance)) -}}
 {{- end -}}
-{{- with $g.marker -}}
+{{- with $config.marker -}}
   {{- $needs = append $needs (dict "entry" dict "group" "" "resources" (list "configmaps") "verb" "get" "name" .) -}}
 {{- end -}}
 {{- /* To see which versions the workloads show, and which of them the lock cannot guard. */ -}}
-{{- range concat (list dict) ($g.bundle.footprint | default list) ($g.bundle.releases | default list) -}}
+{{- range concat (list dict) ($config.bundle.footprint | default list) ($config.bundle.releases | default list) -}}
   {{- $needs = append $needs (dict "entry" (pick . "namespace" "when") "group" "apps" "resources" (list "deployments" "statefulsets" "daemonsets") "verb" "list") -}}
 {{- end -}}
 {{- /* An installer with no cluster-wide rights is stopped here, by an error that shows only this name. */ -}}
-{{- $name := printf "%s:the-lock-needs-cluster-wide-rights:or-set-%s.lock.enabled=false" .account $g.valuesKey -}}
-{{- if ne $g.lock "on" -}}
-  {{- $name = printf "%s:the-lock-needs-cluster-wide-rights:or-set-%s.rbac.clusterWide=false" .account $g.valuesKey -}}
+{{- $name := printf "%s:the-lock-needs-cluster-wide-rights:or-set-%s.lock.enabled=false" .account $config.valuesKey -}}
+{{- if ne $config.lock "on" -}}
+  {{- $name = printf "%s:the-lock-needs-cluster-wide-rights:or-set-%s.rbac.clusterWide=false" .account $config.valuesKey -}}
 {{- end -}}
-{{- include "upgrade-gate.v1._rights" (dict "g" $g "name" $name "account" .account "reads" $needs "annotations" .annotations) }}
+{{- include "upgrade-gate.v1._rights" (dict "config" $config "name" $name "account" .account "reads" $needs "annotations" .annotations) }}
 {{- end -}}

@@ -1,32 +1,32 @@
 {{/* A Job that runs a container of any image and reports for it: an ordinary one, a hook, or one that is detached. */}}
 {{- define "upgrade-gate.v1.migration" -}}
-{{- $g := include "upgrade-gate.v1._migration-context" . | fromJson -}}
-{{- $args := $g.args -}}
-{{- $template := include "upgrade-gate.v1._task-pod" $g | fromYaml -}}
+{{- $config := include "upgrade-gate.v1._migration-context" . | fromJson -}}
+{{- $args := $config.args -}}
+{{- $template := include "upgrade-gate.v1._task-pod" $config | fromYaml -}}
 {{- $spec := merge (dict "template" $template) ($args.job | default dict) -}}
 {{- if $args.detach -}}
-  {{- include "upgrade-gate.v1._detached-task" (dict "g" $g "spec" $spec) }}
+  {{- include "upgrade-gate.v1._detached-task" (dict "config" $config "spec" $spec) }}
 {{- else if $args.hook -}}
-  {{- with include "upgrade-gate.v1._events-with-work" (list $g $args.hook) -}}
+  {{- with include "upgrade-gate.v1._events-with-work" (list $config $args.hook) -}}
     {{- $weight := $args.hookWeight | default 0 | int -}}
     {{- $common := dict "helm.sh/hook" . "helm.sh/hook-delete-policy" "before-hook-creation,hook-succeeded" -}}
-    {{- include "upgrade-gate.v1._task-account" (dict "g" $g "job" $g.name
+    {{- include "upgrade-gate.v1._task-account" (dict "config" $config "job" $config.name
       "annotations" (merge (dict "helm.sh/hook-weight" (toString (sub $weight 1))) $common)) }}
-    {{- include "upgrade-gate.v1._task-job" (dict "g" $g "name" $g.name "spec" $spec
+    {{- include "upgrade-gate.v1._task-job" (dict "config" $config "name" $config.name "spec" $spec
       "annotations" (merge (dict "helm.sh/hook-weight" (toString $weight)) $common)) }}
   {{- end -}}
 {{- else -}}
   {{- /* A Job's spec cannot change, so a changed one needs a new name. */ -}}
-  {{- $name := include "upgrade-gate.v1._name" (list $g.taskPrefix (toJson $spec | sha256sum | trunc 8)) -}}
-  {{- include "upgrade-gate.v1._task-account" (dict "g" $g "job" $name) }}
-  {{- if not $g.isComplete }}{{ include "upgrade-gate.v1._task-job" (dict "g" $g "name" $name "spec" $spec) }}{{ end }}
+  {{- $name := include "upgrade-gate.v1._name" (list $config.taskPrefix (toJson $spec | sha256sum | trunc 8)) -}}
+  {{- include "upgrade-gate.v1._task-account" (dict "config" $config "job" $name) }}
+  {{- if not $config.isComplete }}{{ include "upgrade-gate.v1._task-job" (dict "config" $config "name" $name "spec" $spec) }}{{ end }}
 {{- end -}}
 {{- end -}}
 
 {{- define "upgrade-gate.v1._migration-context" -}}
-{{- $g := include "upgrade-gate.v1._context-of" (list "migration" .) | fromJson -}}
+{{- $config := include "upgrade-gate.v1._context-of" (list "migration" .) | fromJson -}}
 {{- $root := .context -}}
-{{- $args := $g.args -}}
+{{- $args := $config.args -}}
 {{- $ids := concat (list $args.id) (splitList "," (nospace ($args.ids | default ""))) | compact | uniq -}}
 {{- if not $ids -}}{{- fail "upgrade-gate.v1.migration: pass the migration's \"id\", or several as \"ids\"" -}}{{- end -}}
 {{- $_ := required "upgrade-gate.v1.migration: pass the task's \"container\"" $args.container -}}
@@ -40,29 +40,29 @@
 {{- if and $args.rules $args.serviceAccountName -}}
   {{- fail "upgrade-gate.v1.migration: \"rules\" are for the library's own account. Grant them to your \"serviceAccountName\" yourself." -}}
 {{- end -}}
-{{- $receiptNamespace := $args.receiptNamespace | default $g.namespace -}}
-{{- if and (ne $receiptNamespace $g.namespace) (not $args.serviceAccountName) -}}
+{{- $receiptNamespace := $args.receiptNamespace | default $config.namespace -}}
+{{- if and (ne $receiptNamespace $config.namespace) (not $args.serviceAccountName) -}}
   {{- fail "upgrade-gate.v1.migration: to report to another namespace, pass a \"serviceAccountName\" that is listed in upgradeGate.reporters there." -}}
 {{- end -}}
 
 {{- /* All ids are in the name, so that going back below any one of them ends a detached run. */ -}}
-{{- $prefix := printf "%s-%s" $g.prefix (regexReplaceAll "[^a-z0-9]+" (join "-" (sortAlpha $ids) | lower) "-") -}}
+{{- $prefix := printf "%s-%s" $config.prefix (regexReplaceAll "[^a-z0-9]+" (join "-" (sortAlpha $ids) | lower) "-") -}}
 {{- $name := include "upgrade-gate.v1._name" (list $prefix "task") -}}
-{{- $_ := set $g "ids" $ids -}}
-{{- $_ := set $g "taskPrefix" $prefix -}}
-{{- $_ := set $g "name" $name -}}
-{{- $_ := set $g "receiptNamespace" $receiptNamespace -}}
+{{- $_ := set $config "ids" $ids -}}
+{{- $_ := set $config "taskPrefix" $prefix -}}
+{{- $_ := set $config "name" $name -}}
+{{- $_ := set $config "receiptNamespace" $receiptNamespace -}}
 {{- /* Never the gate's account: every upgrade re-creates that one, which voids the tokens of running pods. */ -}}
-{{- $_ := set $g "account" ($args.serviceAccountName | default $g.values.serviceAccountName | default $name) -}}
-{{- $_ := set $g "kubernetes" $root.Capabilities.KubeVersion.Version -}}
+{{- $_ := set $config "account" ($args.serviceAccountName | default $config.values.serviceAccountName | default $name) -}}
+{{- $_ := set $config "kubernetes" $root.Capabilities.KubeVersion.Version -}}
 {{- /* The installer may have no right to look into another namespace. */ -}}
-{{- if and $root.Release.IsUpgrade (eq $receiptNamespace $g.namespace) -}}
-  {{- $_ := set $g "isComplete" (empty (include "upgrade-gate.v1._open-work" $g)) -}}
+{{- if and $root.Release.IsUpgrade (eq $receiptNamespace $config.namespace) -}}
+  {{- $_ := set $config "isComplete" (empty (include "upgrade-gate.v1._open-work" $config)) -}}
 {{- end -}}
-{{- toJson $g -}}
+{{- toJson $config -}}
 {{- end -}}
 
-{{/* Empty only if the receipt shows that all of g's ids are complete, and nothing puts it in doubt. */}}
+{{/* Empty only if the receipt shows that all of the config's ids are complete, and nothing puts it in doubt. */}}
 {{- define "upgrade-gate.v1._open-work" -}}
 {{- $receipt := include "upgrade-gate.v1._receipt-data" (list .namespace .instance) | fromJson -}}
 {{- $declared := $receipt.declared | default "{}" | fromJson -}}
@@ -75,26 +75,26 @@
 {{- end -}}
 {{- end -}}
 
-{{/* Takes g and a hook's events. A finished task keeps those of a rollback, which may follow a going back. */}}
+{{/* Takes config and a hook's events. A finished task keeps those of a rollback, which may follow a going back. */}}
 {{- define "upgrade-gate.v1._events-with-work" -}}
 {{- $events := splitList "," (nospace (last .)) -}}
 {{- if (first .).isComplete -}}{{- $events = without $events "pre-upgrade" "post-upgrade" -}}{{- end -}}
 {{- join "," $events -}}
 {{- end -}}
 
-{{/* Takes g, the Job's name, and perhaps annotations. */}}
+{{/* Takes config, the Job's name, and perhaps annotations. */}}
 {{- define "upgrade-gate.v1._task-account" -}}
-{{- if not .g.args.serviceAccountName -}}
-{{- $rules := prepend (.g.args.rules | default list) (include "upgrade-gate.v1._receipt-rule" .g | fromJson) -}}
+{{- if not .config.args.serviceAccountName -}}
+{{- $rules := prepend (.config.args.rules | default list) (include "upgrade-gate.v1._receipt-rule" .config | fromJson) -}}
 {{- /* To tell a deleted Job from a failed task. */ -}}
 {{- $rules = append $rules (dict "apiGroups" (list "batch") "resources" (list "jobs") "verbs" (list "get") "resourceNames" (list .job)) -}}
-{{- include "upgrade-gate.v1._account" (dict "g" .g "name" .g.name "annotations" .annotations "rules" $rules) }}
+{{- include "upgrade-gate.v1._account" (dict "config" .config "name" .config.name "annotations" .annotations "rules" $rules) }}
 {{- else -}}
-{{- include "upgrade-gate.v1._network-policy" (dict "g" .g "name" .g.name "annotations" .annotations) }}
+{{- include "upgrade-gate.v1._network-policy" (dict "config" .config "name" .config.name "annotations" .annotations) }}
 {{- end -}}
 {{- end -}}
 
-{{/* Takes g, name, spec, and perhaps annotations. */}}
+{{/* Takes config, name, spec, and perhaps annotations. */}}
 {{- define "upgrade-gate.v1._task-job" }}
 ---
 apiVersion: batch/v1

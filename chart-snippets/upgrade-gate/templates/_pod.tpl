@@ -1,6 +1,6 @@
-{{/* One of our containers, as JSON. Takes g, name, command, and perhaps env and mounts. */}}
+{{/* One of our containers, as JSON. Takes config, name, command, and perhaps env and mounts. */}}
 {{- define "upgrade-gate.v1._container" -}}
-{{- $values := .g.values -}}
+{{- $values := .config.values -}}
 {{- /* No runAsUser: OpenShift assigns its own, and the image's USER is numeric. */ -}}
 {{- $security := dict "runAsNonRoot" true "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true
   "capabilities" (dict "drop" (list "ALL")) "seccompProfile" (dict "type" "RuntimeDefault") -}}
@@ -19,16 +19,16 @@
   "volumeMounts" (append (.mounts | default list) $token)
   "resources" (.resources | default $values.resources | default $resources)
   "securityContext" $security
-  "terminationMessagePolicy" "FallbackToLogsOnError") .g.image
+  "terminationMessagePolicy" "FallbackToLogsOnError") .config.image
   | toJson -}}
 {{- end -}}
 
 {{/*
-A pod template. Takes g, account, spec, and perhaps annotations and mesh. The spec's own keys win over the operator's.
+A pod template. Takes config, account, spec, and perhaps annotations and mesh. The spec's own keys win over the operator's.
 The token is a volume of ours, so it does not matter whether the account mounts one, and a task's container gets it only if asked.
 */}}
 {{- define "upgrade-gate.v1._pod" -}}
-{{- $values := .g.values -}}
+{{- $values := .config.values -}}
 {{- /* A mesh's sidecar would keep the Job from ending. An empty value from the operator removes an opt-out. */ -}}
 {{- $metadata := dict
   "labels" (dict "app.kubernetes.io/name" "upgrade-gate" "sidecar.istio.io/inject" "false")
@@ -39,7 +39,7 @@ The token is a volume of ours, so it does not matter whether the account mounts 
     "annotations" (dict "sidecar.istio.io/nativeSidecar" "true" "config.alpha.linkerd.io/proxy-enable-native-sidecar" "true") -}}
 {{- end -}}
 {{- $metadata = merge $metadata (deepCopy (pick $values "labels" "annotations")) -}}
-{{- if ($values.networkPolicy | default dict).enabled -}}{{- $_ := set $metadata.labels "upgrade-gate/release" .g.release -}}{{- end -}}
+{{- if ($values.networkPolicy | default dict).enabled -}}{{- $_ := set $metadata.labels "upgrade-gate/release" .config.release -}}{{- end -}}
 {{- range $field, $given := dict "labels" $values.podLabels "annotations" $values.podAnnotations -}}
   {{- range $key, $value := $given -}}
     {{- if not $value -}}
@@ -56,7 +56,7 @@ The token is a volume of ours, so it does not matter whether the account mounts 
 {{- end -}}
 {{- range $key, $value := .spec -}}{{- $_ := set $spec $key $value -}}{{- end -}}
 {{- /* Each pod has containers of ours, so a task's own secrets must not replace those of our image. */ -}}
-{{- with concat ($spec.imagePullSecrets | default list) .g.imagePullSecrets -}}{{- $_ := set $spec "imagePullSecrets" (uniq .) -}}{{- end -}}
+{{- with concat ($spec.imagePullSecrets | default list) .config.imagePullSecrets -}}{{- $_ := set $spec "imagePullSecrets" (uniq .) -}}{{- end -}}
 {{- $_ := set $spec "volumes" (append ($spec.volumes | default list) (include "upgrade-gate.v1._token" . | fromYaml)) -}}
 {{- toYaml (dict "metadata" $metadata "spec" $spec) -}}
 {{- end -}}
@@ -82,9 +82,9 @@ projected:
 
 {{/* Lets our pods reach the API server where the network denies by default. Takes what _metadata takes. */}}
 {{- define "upgrade-gate.v1._network-policy" -}}
-{{- $settings := .g.values.networkPolicy | default dict -}}
+{{- $settings := .config.values.networkPolicy | default dict -}}
 {{- if and $settings.egress (not (kindIs "bool" $settings.enabled)) -}}
-  {{- fail (printf "upgrade-gate: %s.networkPolicy.egress needs networkPolicy.enabled: true beside it." .g.valuesKey) -}}
+  {{- fail (printf "upgrade-gate: %s.networkPolicy.egress needs networkPolicy.enabled: true beside it." .config.valuesKey) -}}
 {{- end -}}
 {{- if $settings.enabled }}
 ---
@@ -93,7 +93,7 @@ kind: NetworkPolicy
 metadata: {{- include "upgrade-gate.v1._metadata" . | nindent 2 }}
 spec:
   podSelector:
-    matchLabels: {upgrade-gate/release: {{ quote .g.release }}}
+    matchLabels: {upgrade-gate/release: {{ quote .config.release }}}
   policyTypes: [Egress]
   {{- if $settings.egress }}
   egress: {{- toYaml $settings.egress | nindent 4 }}

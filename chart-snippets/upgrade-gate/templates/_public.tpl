@@ -1,40 +1,56 @@
 {{/*
 The templates that a chart includes. Each takes the chart's context, or a dict that holds it under "context".
-docs/values.md lists the other keys. Templates named upgrade-gate.v1._* are internal.
+docs/values.md lists the other keys. Templates named upgrade-gate.v1._* are internal. Most of those take a `config`: the
+caller's arguments, the operator's values and the bundle, as _context.tpl resolves them.
 
 There is no values.yaml: --reuse-values would freeze its defaults at those of the old chart.
 */}}
 
-{{/* For the line that introduces receipts. It checks nothing. */}}
-{{- define "upgrade-gate.v1.writer" -}}
-{{- $g := include "upgrade-gate.v1._hook-context" . | fromJson -}}
-{{- if and (eq $g.lock "on") (not $g.args.ofStack) -}}
-  {{- fail "upgrade-gate: only a gate can admit a release to the lock, and this chart has only the writer. Include upgrade-gate.v1.hooks, or turn the lock off." -}}
+{{/* The precheck, the gate and the writer. */}}
+{{- define "upgrade-gate.v1.guard" -}}
+{{- include "upgrade-gate.v1._require-library" (list "guard" "0.3.0") -}}
+{{- $config := include "upgrade-gate.v1._hook-context" . | fromJson -}}
+{{- include "upgrade-gate.v1._reject-precheck-key" (list "guard" $config) -}}
+{{- include "upgrade-gate.v1._gate-and-writer" (dict "config" (set $config "hasPrecheck" true) "root" (.context | default .)) }}
 {{- end -}}
-{{- include "upgrade-gate.v1._writer" $g }}
-{{- include "upgrade-gate.v1._reporters" (dict "g" $g) }}
+
+{{/* The precheck alone, which needs no image, pod, account or Role. */}}
+{{- define "upgrade-gate.v1.precheck" -}}
+{{- include "upgrade-gate.v1._require-library" (list "precheck" "0.3.0") -}}
+{{- $config := set (include "upgrade-gate.v1._release-with-names" . | fromJson) "isAlone" true -}}
+{{- include "upgrade-gate.v1._reject-precheck-key" (list "precheck" $config) -}}
+{{- include "upgrade-gate.v1._precheck-check-inputs" $config -}}
+{{- $facts := set (include "upgrade-gate.v1._precheck-facts" $config | fromJson) "config" $config -}}
+{{- include "upgrade-gate.v1._precheck" $facts -}}
+{{- include "upgrade-gate.v1._precheck-records" $facts }}
+{{- end -}}
+
+{{/* The gate and the writer. */}}
+{{- define "upgrade-gate.v1.hooks" -}}
+{{- $config := include "upgrade-gate.v1._hook-context" . | fromJson -}}
+{{- include "upgrade-gate.v1._reject-precheck-key" (list "hooks" $config) -}}
+{{- include "upgrade-gate.v1._gate-and-writer" (dict "config" $config "root" (.context | default .)) }}
+{{- end -}}
+
+{{/* The writer alone, for the line that introduces receipts. It checks nothing. */}}
+{{- define "upgrade-gate.v1.writer" -}}
+{{- $config := include "upgrade-gate.v1._hook-context" . | fromJson -}}
+{{- include "upgrade-gate.v1._reject-precheck-key" (list "writer" $config) -}}
+{{- if and (eq $config.lock "on") (not $config.args.ofStack) -}}
+  {{- fail "upgrade-gate: only a gate can admit a release to the lock, and this chart has only the writer. Include upgrade-gate.v1.guard, or turn the lock off." -}}
+{{- end -}}
+{{- include "upgrade-gate.v1._writer" $config }}
+{{- include "upgrade-gate.v1._reporters" (dict "config" $config) }}
 {{- end -}}
 
 {{/* The gate alone, for a stack whose writer is another release. Its tasks belong to others too, so their rights outlive it. */}}
 {{- define "upgrade-gate.v1.gate" -}}
-{{- $g := include "upgrade-gate.v1._hook-context" . | fromJson -}}
+{{- $config := include "upgrade-gate.v1._hook-context" . | fromJson -}}
 {{- /* With no writer beside it, there is no marker. */ -}}
-{{- $_ := set $g "marker" "" -}}
-{{- $_ := set $g "idle" "" -}}
-{{- $takeover := "" -}}
+{{- $_ := set $config "marker" "" -}}
+{{- $_ := set $config "idle" "" -}}
+{{- $_ := set $config "hasPrecheck" $config.args.precheck -}}
 {{- /* A release that holds only a gate has no rollback hooks, and its uninstall deletes no workload. */ -}}
-{{- if $g.rollback -}}
-  {{- $takeover = include "upgrade-gate.v1._is-takeover" (dict "g" $g "root" (.context | default .)) -}}
-{{- end -}}
-{{- include "upgrade-gate.v1._gate" (dict "g" $g "takeover" $takeover) }}
-{{- include "upgrade-gate.v1._reporters" (dict "g" $g "keep" true) }}
-{{- end -}}
-
-{{/* Gate and writer. */}}
-{{- define "upgrade-gate.v1.hooks" -}}
-{{- $g := include "upgrade-gate.v1._hook-context" . | fromJson -}}
-{{- $takeover := include "upgrade-gate.v1._is-takeover" (dict "g" $g "root" (.context | default .)) -}}
-{{- include "upgrade-gate.v1._gate" (dict "g" $g "takeover" $takeover) }}
-{{- include "upgrade-gate.v1._writer" (set $g "gated" true) }}
-{{- include "upgrade-gate.v1._reporters" (dict "g" $g) }}
+{{- include "upgrade-gate.v1._precheck-and-gate" (dict "config" $config "root" (.context | default .) "hasWorkloads" $config.rollback) }}
+{{- include "upgrade-gate.v1._reporters" (dict "config" $config "keep" true) }}
 {{- end -}}

@@ -26,8 +26,8 @@ subjects: {{- toYaml .subjects | nindent 2 }}
 
 {{/* An account of our own, or the operator's, with its rights and its way to the API server. Takes what _rights takes. */}}
 {{- define "upgrade-gate.v1._account" -}}
-{{- $g := .g -}}
-{{- if not $g.values.serviceAccountName }}
+{{- $config := .config -}}
+{{- if not $config.values.serviceAccountName }}
 ---
 apiVersion: v1
 kind: ServiceAccount
@@ -39,52 +39,52 @@ automountServiceAccountToken: false
 {{- end -}}
 
 {{/*
-The roles of an account. Takes g, name, and perhaps annotations, the account if it has another name, rules for our own
+The roles of an account. Takes config, name, and perhaps annotations, the account if it has another name, rules for our own
 namespace, and reads as in _reads.tpl.
 */}}
 {{- define "upgrade-gate.v1._rights" -}}
-{{- $g := .g -}}
+{{- $config := .config -}}
 {{- /* By namespace, with "" for the whole cluster. */ -}}
-{{- $rules := dict $g.namespace (.rules | default list) -}}
+{{- $rules := dict $config.namespace (.rules | default list) -}}
 {{- range $read := .reads -}}
-  {{- if include "upgrade-gate.v1._applies" (list $g $read.entry) -}}
+  {{- if include "upgrade-gate.v1._applies" (list $config $read.entry) -}}
     {{- $rule := dict "apiGroups" (list $read.group) "resources" $read.resources "verbs" (list $read.verb) -}}
-    {{- with include "upgrade-gate.v1._with-vars" (list $g $read.name) -}}{{- $_ := set $rule "resourceNames" (list .) -}}{{- end -}}
-    {{- $scope := include "upgrade-gate.v1._namespace-of" (list $g $read.entry) -}}
+    {{- with include "upgrade-gate.v1._with-vars" (list $config $read.name) -}}{{- $_ := set $rule "resourceNames" (list .) -}}{{- end -}}
+    {{- $scope := include "upgrade-gate.v1._namespace-of" (list $config $read.entry) -}}
     {{- /* On a fresh cluster the other namespaces do not exist yet, so no Role can be put in them. */ -}}
-    {{- $needsClusterRole := and (ne $scope $g.namespace) $g.clusterRoles (not $read.namespaceExists) -}}
+    {{- $needsClusterRole := and (ne $scope $config.namespace) $config.clusterRoles (not $read.namespaceExists) -}}
     {{- if or $read.entry.clusterScoped $needsClusterRole -}}{{- $scope = "" -}}{{- end -}}
     {{- $_ := set $rules $scope (append (get $rules $scope | default list) $rule) -}}
   {{- end -}}
 {{- end -}}
 
-{{- $account := $g.values.serviceAccountName | default .account | default .name -}}
-{{- $subjects := list (dict "kind" "ServiceAccount" "namespace" $g.namespace "name" $account) -}}
+{{- $account := $config.values.serviceAccountName | default .account | default .name -}}
+{{- $subjects := list (dict "kind" "ServiceAccount" "namespace" $config.namespace "name" $account) -}}
 {{- range $scope, $granted := $rules -}}
-  {{- if and $g.createRoles $granted -}}
-    {{- if not (or $scope $g.clusterRoles) -}}
-      {{- fail (printf "upgrade-gate: %s.rbac.clusterWide is false, and the bundle reads a resource that has no namespace. Grant that to an account of your own." $g.valuesKey) -}}
+  {{- if and $config.createRoles $granted -}}
+    {{- if not (or $scope $config.clusterRoles) -}}
+      {{- fail (printf "upgrade-gate: %s.rbac.clusterWide is false, and the bundle reads a resource that has no namespace. Grant that to an account of your own." $config.valuesKey) -}}
     {{- end -}}
-    {{- $name := ternary $.name (printf "%s:%s" $g.namespace $.name) (eq $scope $g.namespace) -}}
-    {{- include "upgrade-gate.v1._grant" (dict "g" $g "name" $name "rules" (uniq $granted) "subjects" $subjects
+    {{- $name := ternary $.name (printf "%s:%s" $config.namespace $.name) (eq $scope $config.namespace) -}}
+    {{- include "upgrade-gate.v1._grant" (dict "config" $config "name" $name "rules" (uniq $granted) "subjects" $subjects
       "annotations" $.annotations "namespace" $scope "clusterWide" (empty $scope)) }}
   {{- end -}}
 {{- end -}}
 {{- end -}}
 
-{{/* Lasting rights for tasks in any namespace, even one that does not exist yet. Takes g, and perhaps keep. */}}
+{{/* Lasting rights for tasks in any namespace, even one that does not exist yet. Takes config, and perhaps keep. */}}
 {{- define "upgrade-gate.v1._reporters" -}}
-{{- $g := .g -}}
+{{- $config := .config -}}
 {{- $subjects := list -}}
-{{- range $g.values.reporters -}}
+{{- range $config.values.reporters -}}
   {{- $account := required "upgrade-gate: each of upgradeGate.reporters needs a serviceAccount" .serviceAccount -}}
-  {{- $subjects = append $subjects (dict "kind" "ServiceAccount" "name" $account "namespace" (.namespace | default $g.namespace)) -}}
+  {{- $subjects = append $subjects (dict "kind" "ServiceAccount" "name" $account "namespace" (.namespace | default $config.namespace)) -}}
 {{- end -}}
-{{- $forbidden := eq (toString ($g.values.rbac | default dict).create) "false" -}}
+{{- $forbidden := eq (toString ($config.values.rbac | default dict).create) "false" -}}
 {{- /* Helm never deletes a kept binding, so one with no subjects is how the last reporter loses its rights. */ -}}
-{{- if and (not $forbidden) (or $subjects (and .keep $g.createRoles)) }}
-{{- include "upgrade-gate.v1._grant" (dict "g" $g "name" (include "upgrade-gate.v1._name" (list $g.prefix "upgrade-reporters"))
-  "rules" (list (include "upgrade-gate.v1._receipt-rule" $g | fromJson)) "subjects" $subjects
+{{- if and (not $forbidden) (or $subjects (and .keep $config.createRoles)) }}
+{{- include "upgrade-gate.v1._grant" (dict "config" $config "name" (include "upgrade-gate.v1._name" (list $config.prefix "upgrade-reporters"))
+  "rules" (list (include "upgrade-gate.v1._receipt-rule" $config | fromJson)) "subjects" $subjects
   "annotations" (ternary dict (dict "helm.sh/resource-policy" "keep") (empty .keep))) }}
 {{- end }}
 {{- end -}}

@@ -1,43 +1,45 @@
 {{/*
-What the hooks must read, as the bundle says. Each template takes g and gives a JSON list. A read has a group, resources,
+What the hooks must read, as the bundle says. Each template takes config and gives a JSON list. A read has a group, resources,
 a verb, perhaps a name, and the bundle's entry, for its namespace and its `when`.
 */}}
 {{- define "upgrade-gate.v1._gate-reads" -}}
-{{- $g := . -}}
+{{- $config := . -}}
 {{- $reads := list -}}
-{{- range $g.bundle.footprint -}}
+{{- range $config.bundle.footprint -}}
   {{- $reads = append $reads (dict "entry" . "group" "apps" "resources" (list "deployments" "statefulsets" "daemonsets") "verb" "list") -}}
   {{- $reads = append $reads (dict "entry" . "group" "" "resources" (list "persistentvolumeclaims") "verb" "list") -}}
 {{- end -}}
-{{- if $g.marker -}}
-  {{- $reads = append $reads (dict "entry" dict "group" "" "resources" (list "configmaps") "verb" "get" "name" $g.marker) -}}
-  {{- if eq $g.valuesKey "upgradeGate" -}}
+{{- if $config.marker -}}
+  {{- range list $config.marker $config.finished -}}
+    {{- $reads = append $reads (dict "entry" dict "group" "" "resources" (list "configmaps") "verb" "get" "name" .) -}}
+  {{- end -}}
+  {{- if eq $config.valuesKey "upgradeGate" -}}
     {{- /* The release's own workloads are a footprint too. */ -}}
     {{- $reads = append $reads (dict "entry" dict "group" "apps" "resources" (list "deployments" "statefulsets" "daemonsets") "verb" "list") -}}
   {{- end -}}
 {{- end -}}
-{{- with $g.bundle.legacyMarker -}}
+{{- with $config.bundle.legacyMarker -}}
   {{- if .configMap -}}
     {{- $reads = append $reads (dict "entry" . "group" "" "resources" (list "configmaps") "verb" "get" "name" .configMap) -}}
   {{- else if .objectName -}}
     {{- with include "upgrade-gate.v1._named-resource" . | fromJson -}}
-      {{- $reads = append $reads (merge (dict "entry" $g.bundle.legacyMarker "verb" "get" "name" $g.bundle.legacyMarker.objectName) .) -}}
+      {{- $reads = append $reads (merge (dict "entry" $config.bundle.legacyMarker "verb" "get" "name" $config.bundle.legacyMarker.objectName) .) -}}
     {{- end -}}
   {{- end -}}
 {{- end -}}
-{{- range include "upgrade-gate.v1._component-reads" $g | fromJsonArray -}}
+{{- range include "upgrade-gate.v1._component-reads" $config | fromJsonArray -}}
   {{- $reads = concat $reads (list . (dict "entry" .entry "group" "" "resources" (list "pods") "verb" "list")) -}}
 {{- end -}}
-{{- if $g.bundle.migrations -}}
+{{- if $config.bundle.migrations -}}
   {{- /* A task's Job, in the namespaces that the bundle names anyway. */ -}}
-  {{- range concat (list dict) ($g.bundle.footprint | default list) ($g.bundle.releases | default list) -}}
+  {{- range concat (list dict) ($config.bundle.footprint | default list) ($config.bundle.releases | default list) -}}
     {{- $reads = append $reads (dict "entry" (pick . "namespace" "when") "group" "batch" "resources" (list "jobs") "verb" "get") -}}
   {{- end -}}
 {{- end -}}
-{{- range $g.bundle.requires -}}
+{{- range $config.bundle.requires -}}
   {{- $reads = append $reads (dict "entry" . "group" "" "resources" (list "configmaps") "verb" "get" "name" (print .instance "-upgrade-receipt")) -}}
 {{- end -}}
-{{- range $check := $g.bundle.health -}}
+{{- range $check := $config.bundle.health -}}
   {{- with include "upgrade-gate.v1._named-resource" $check | fromJson -}}
     {{- $name := $check.objectName | default (ternary $check.name "" (empty (or $check.selector $check.absent))) -}}
     {{- $reads = append $reads (merge (dict "entry" $check "verb" "list" "name" $name) .) -}}
@@ -58,14 +60,14 @@ a verb, perhaps a name, and the bundle's entry, for its namespace and its `when`
 {{- end -}}
 
 {{- define "upgrade-gate.v1._member-reads" -}}
-{{- $g := . -}}
+{{- $config := . -}}
 {{- $reads := list -}}
-{{- range $member := $g.bundle.releases -}}
+{{- range $member := $config.bundle.releases -}}
   {{- if and (kindIs "map" $member) (has (toString $member.verify) (list "label" "<nil>")) -}}
     {{- $reads = append $reads (dict "entry" (pick $member "namespace" "when") "group" "apps" "resources" (list "deployments" "statefulsets" "daemonsets") "verb" "list") -}}
   {{- end -}}
 {{- end -}}
-{{- range $key, $revisions := $g.records -}}
+{{- range $key, $revisions := $config.records -}}
   {{- range regexFindAll "[0-9]+" $revisions -1 -}}
     {{- /* Never in a ClusterRole, which would open a Secret of that name in every namespace. */ -}}
     {{- $reads = append $reads (dict "entry" (dict "namespace" (dir $key)) "namespaceExists" true
@@ -76,17 +78,17 @@ a verb, perhaps a name, and the bundle's entry, for its namespace and its `when`
 {{- end -}}
 
 {{/*
-Takes g. For each member with `verify: helm`, as NAMESPACE/NAME: the numbers of its newest revision and its deployed one.
+Takes config. For each member with `verify: helm`, as NAMESPACE/NAME: the numbers of its newest revision and its deployed one.
 "?" where there is no cluster to ask. The lookup runs with the installer's rights, and only labels are used.
 */}}
 {{- define "upgrade-gate.v1._helm-records" -}}
-{{- $g := . -}}
+{{- $config := . -}}
 {{- $records := dict -}}
 {{- $secretsIn := dict -}}
-{{- range $member := $g.bundle.releases -}}
-  {{- if and (kindIs "map" $member) (eq (toString $member.verify) "helm") (include "upgrade-gate.v1._applies" (list $g $member)) -}}
-    {{- $namespace := include "upgrade-gate.v1._namespace-of" (list $g $member) -}}
-    {{- $name := include "upgrade-gate.v1._with-vars" (list $g $member.name) -}}
+{{- range $member := $config.bundle.releases -}}
+  {{- if and (kindIs "map" $member) (eq (toString $member.verify) "helm") (include "upgrade-gate.v1._applies" (list $config $member)) -}}
+    {{- $namespace := include "upgrade-gate.v1._namespace-of" (list $config $member) -}}
+    {{- $name := include "upgrade-gate.v1._with-vars" (list $config $member.name) -}}
     {{- if not (hasKey $secretsIn $namespace) -}}{{- $_ := set $secretsIn $namespace (lookup "v1" "Secret" $namespace "") -}}{{- end -}}
     {{- $secrets := get $secretsIn $namespace -}}
     {{- $newest := 0 -}}

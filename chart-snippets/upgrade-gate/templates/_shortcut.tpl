@@ -4,7 +4,7 @@ find nothing open, they lose their upgrade events. They are still rendered, so t
 This holds no upgrade rule: in any doubt the hooks run.
 */}}
 
-{{/* Takes g. A hash of all that the hooks are given. The writer stores it. Empty in a stack, which takes no shortcut. */}}
+{{/* Takes config. A hash of all that the hooks are given. The writer stores it. Empty in a stack, which takes no shortcut. */}}
 {{- define "upgrade-gate.v1._inputs" -}}
 {{- if and .marker (not .bundle.releases) -}}
   {{- $given := pick . "text" "vars" "values" "release" "chart" "image" -}}
@@ -24,15 +24,15 @@ This holds no upgrade rule: in any doubt the hooks run.
 {{- end -}}
 {{- end -}}
 
-{{/* Takes g and the chart's context as root. Empty unless the shortcut may be taken. */}}
+{{/* Takes config and the chart's context as root. Empty unless the shortcut may be taken. */}}
 {{- define "upgrade-gate.v1._hooks-are-idle" -}}
-{{- $g := .g -}}
-{{- if and $g.inputs $g.receipt .root.Release.IsUpgrade (not $g.lock) -}}
-  {{- $marker := (lookup "v1" "ConfigMap" $g.namespace $g.marker).data | default dict -}}
-  {{- $state := dict "receipt" $g.receipt "marker" $marker "inputs" $g.inputs "revision" $g.revision
-    "version" (include "upgrade-gate.v1._version" $g | toString) -}}
+{{- $config := .config -}}
+{{- if and $config.inputs $config.receipt .root.Release.IsUpgrade (not $config.lock) -}}
+  {{- $marker := (lookup "v1" "ConfigMap" $config.namespace $config.marker).data | default dict -}}
+  {{- $state := dict "receipt" $config.receipt "marker" $marker "inputs" $config.inputs "revision" $config.revision
+    "version" (include "upgrade-gate.v1._version" $config | toString) -}}
   {{- /* The failed gate of a takeover blocks an uninstall until a gate has passed. */ -}}
-  {{- if not (or (include "upgrade-gate.v1._doubts" $state) (include "upgrade-gate.v1._moved-components" $g)
+  {{- if not (or (include "upgrade-gate.v1._doubts" $state) (include "upgrade-gate.v1._moved-components" $config)
     (include "upgrade-gate.v1._is-takeover" .)) -}}idle{{- end -}}
 {{- end -}}
 {{- end -}}
@@ -58,18 +58,18 @@ This holds no upgrade rule: in any doubt the hooks run.
 {{- end -}}
 {{- end -}}
 
-{{/* Takes g. Names each component whose workload does not plainly show the bundle's version, as after a change by hand. */}}
+{{/* Takes config. Names each component whose workload does not plainly show the bundle's version, as after a change by hand. */}}
 {{- define "upgrade-gate.v1._moved-components" -}}
-{{- $g := . -}}
-{{- range $component := $g.bundle.components -}}
-  {{- if include "upgrade-gate.v1._applies" (list $g $component) -}}
-    {{- $tag := include "upgrade-gate.v1._with-vars" (list $g ($component.version | default (include "upgrade-gate.v1._version" $g))) -}}
+{{- $config := . -}}
+{{- range $component := $config.bundle.components -}}
+  {{- if include "upgrade-gate.v1._applies" (list $config $component) -}}
+    {{- $tag := include "upgrade-gate.v1._with-vars" (list $config ($component.version | default (include "upgrade-gate.v1._version" $config))) -}}
     {{- /* An empty var stands for its default. */ -}}
-    {{- $tag = $tag | default (include "upgrade-gate.v1._with-vars" (list (omit $g "vars") $component.version)) -}}
+    {{- $tag = $tag | default (include "upgrade-gate.v1._with-vars" (list (omit $config "vars") $component.version)) -}}
     {{- $number := include "upgrade-gate.v1._leading-number" $tag -}}
     {{- /* Helm reads an unquoted 1.10 as 1.1, and the writer does not. */ -}}
-    {{- $record := get $g.receipt (print "component." $component.name) | default "{}" | fromJson -}}
-    {{- $shown := include "upgrade-gate.v1._component-tags" (list $g $component) | fromJsonArray -}}
+    {{- $record := get $config.receipt (print "component." $component.name) | default "{}" | fromJson -}}
+    {{- $shown := include "upgrade-gate.v1._component-tags" (list $config $component) | fromJsonArray -}}
     {{- if not (and $shown (eq $number (toString $record.version))) }} {{ $component.name }} {{ end -}}
     {{- range $shown -}}
       {{- /* The floating tag 16 may be 16.2. */ -}}
@@ -84,15 +84,15 @@ This holds no upgrade rule: in any doubt the hooks run.
 {{- regexFind `^[vV]?[0-9]+((\.[0-9]+)+|$|[^0-9A-Za-z])` . | regexFind `[0-9]+(\.[0-9]+)*` -}}
 {{- end -}}
 
-{{/* Takes g and a component. The tags that its workload shows, as JSON. None if its pods may have others. */}}
+{{/* Takes config and a component. The tags that its workload shows, as JSON. None if its pods may have others. */}}
 {{- define "upgrade-gate.v1._component-tags" -}}
-{{- $g := first . -}}
+{{- $config := first . -}}
 {{- $place := (last .).workload -}}
 {{- $source := (last .).versionFrom | default dict -}}
 {{- $workload := dict -}}
 {{- /* The installer may have no right to look elsewhere. */ -}}
-{{- if eq (include "upgrade-gate.v1._namespace-of" (list $g $place)) $g.namespace -}}
-  {{- $workload = lookup "apps/v1" $place.kind $g.namespace (include "upgrade-gate.v1._with-vars" (list $g $place.name)) -}}
+{{- if eq (include "upgrade-gate.v1._namespace-of" (list $config $place)) $config.namespace -}}
+  {{- $workload = lookup "apps/v1" $place.kind $config.namespace (include "upgrade-gate.v1._with-vars" (list $config $place.name)) -}}
 {{- end -}}
 {{- $status := $workload.status | default dict -}}
 {{- $oldPods := sub (add $status.replicas $status.currentNumberScheduled) (add $status.updatedReplicas $status.updatedNumberScheduled) -}}
@@ -106,7 +106,7 @@ This holds no upgrade rule: in any doubt the hooks run.
       {{- end -}}
     {{- end -}}
   {{- else -}}
-    {{- $name := include "upgrade-gate.v1._with-vars" (list $g $place.container) | default (first $pod.spec.containers).name -}}
+    {{- $name := include "upgrade-gate.v1._with-vars" (list $config $place.container) | default (first $pod.spec.containers).name -}}
     {{- range concat $pod.spec.containers ($pod.spec.initContainers | default list) -}}
       {{- if eq .name $name -}}{{- $tags = append $tags (include "upgrade-gate.v1._tag-of" (list .image $source.image)) -}}{{- end -}}
     {{- end -}}

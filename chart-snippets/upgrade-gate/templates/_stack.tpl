@@ -19,14 +19,15 @@
 {{- /* No rollback hooks: rolling back one of these releases changes no workload. */ -}}
 {{- $hookArgs := merge (dict "rollback" false "ofStack" true) (omit $args "context") -}}
 {{- $_ := set $hookArgs "context" $root -}}
-{{- $g := include "upgrade-gate.v1._release" $hookArgs | fromJson -}}
+{{- with $values.precheck -}}{{- $_ := set $hookArgs "precheck" . -}}{{- end -}}
+{{- $config := include "upgrade-gate.v1._release" $hookArgs | fromJson -}}
 {{- if eq $role "wait" -}}
   {{- if $values.ids -}}{{- $args = pick $args "context" "instance" -}}{{- end -}}
   {{- range $key, $value := pick $values "ids" "waitSeconds" "receiptNamespace" -}}{{- $_ := set $args $key $value -}}{{- end -}}
   {{- include .template $args }}
 {{- else if eq (toString $values.check) "false" -}}
   {{- /* For the line that introduces receipts, whose tasks need their rights before the writer has run. */ -}}
-  {{- include "upgrade-gate.v1._reporters" (dict "g" $g "keep" true) }}
+  {{- include "upgrade-gate.v1._reporters" (dict "config" $config "keep" true) }}
 {{- else -}}
   {{- include .template $hookArgs }}
 {{- end }}
@@ -34,11 +35,11 @@
 # Tools that act on a difference ignore hooks, or skip a release that has none. This object makes one.
 apiVersion: v1
 kind: ConfigMap
-metadata: {{- include "upgrade-gate.v1._metadata" (dict "g" $g "name" (include "upgrade-gate.v1._name" (list $g.prefix "bundle"))) | nindent 2 }}
+metadata: {{- include "upgrade-gate.v1._metadata" (dict "config" $config "name" (include "upgrade-gate.v1._name" (list $config.prefix "bundle"))) | nindent 2 }}
 data:
-  version: {{ include "upgrade-gate.v1._version" $g | quote }}
+  version: {{ include "upgrade-gate.v1._version" $config | quote }}
   digest: {{ $bundle.digest | default (print "sha256:" (sha256sum $text)) | quote }}
-  settings: {{ list $root.Values.vars $g.values | toJson | sha256sum | quote }}
+  settings: {{ list $root.Values.vars $config.values | toJson | sha256sum | quote }}
   {{- /* helm-diff renders "upgrade 1", which Helm never stores, so `helmfile apply` never skips this release. Argo CD always renders "install 1". */}}
   run: {{ ternary "upgrade" "install" $root.Release.IsUpgrade }} {{ $root.Release.Revision }}
 {{- end -}}

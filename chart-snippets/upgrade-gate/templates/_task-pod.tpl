@@ -1,10 +1,10 @@
 {{/*
-The pod of a migration. Takes g. The task is an init container between two of ours, so its image needs no shell and no
+The pod of a migration. Takes config. The task is an init container between two of ours, so its image needs no shell and no
 client. A sidecar reports its progress and its failure.
 */}}
 {{- define "upgrade-gate.v1._task-pod" -}}
-{{- $g := . -}}
-{{- $args := $g.args -}}
+{{- $config := . -}}
+{{- $args := $config.args -}}
 {{- $shared := dict "name" "upgrade-gate-run" "mountPath" "/var/run/upgrade-gate" -}}
 {{- $progress := dict "name" "UPGRADE_GATE_PROGRESS" "value" "/var/run/upgrade-gate/progress" -}}
 
@@ -16,8 +16,8 @@ client. A sidecar reports its progress and its failure.
 
 {{- $env := concat (include "upgrade-gate.v1._job-env" . | fromYamlArray)
   (list $progress (dict "name" "UPGRADE_GATE_RUN" "value" "/var/run/upgrade-gate/run.json")) -}}
-{{- $flags := concat $g.ids (list (print "--instance=" $g.instance) (print "--namespace=" $g.receiptNamespace)) -}}
-{{- $job := printf "--job=%s/$(JOB)" $g.namespace -}}
+{{- $flags := concat $config.ids (list (print "--instance=" $config.instance) (print "--namespace=" $config.receiptNamespace)) -}}
+{{- $job := printf "--job=%s/$(JOB)" $config.namespace -}}
 {{- /* A vendor may pin an image that has no `watch`. The sidecar then idles. */ -}}
 {{- $orIdle := list "sh" "-c" `"$@" & trap "kill $!; wait $!; exit 0" TERM; wait $!; sleep infinity & wait` "sh" -}}
 {{- $commands := dict
@@ -26,14 +26,14 @@ client. A sidecar reports its progress and its failure.
   "complete" (concat (list "stack-receipt" "migration" "complete") $flags (list "--timeout=5m")) -}}
 {{- $ours := dict -}}
 {{- range $verb, $command := $commands -}}
-  {{- $_ := set $ours $verb (include "upgrade-gate.v1._container" (dict "g" $g "name" (print "report-" $verb) "command" $command
+  {{- $_ := set $ours $verb (include "upgrade-gate.v1._container" (dict "config" $config "name" (print "report-" $verb) "command" $command
     "env" $env "mounts" (list $shared)) | fromJson) -}}
 {{- end -}}
 
-{{- $hasSidecars := semverCompare ">=1.29.0-0" $g.kubernetes -}}
-{{- $mesh := ternary $g.values.tasksInMesh $args.mesh (kindIs "bool" $g.values.tasksInMesh) -}}
-{{- if and $mesh (not $hasSidecars) (ne $g.kubernetes "v1.20.0") -}}
-  {{- fail (printf "upgrade-gate.v1.migration: a task in a mesh needs Kubernetes 1.29, and this is %s. Set %s.tasksInMesh=false." $g.kubernetes $g.valuesKey) -}}
+{{- $hasSidecars := semverCompare ">=1.29.0-0" $config.kubernetes -}}
+{{- $mesh := ternary $config.values.tasksInMesh $args.mesh (kindIs "bool" $config.values.tasksInMesh) -}}
+{{- if and $mesh (not $hasSidecars) (ne $config.kubernetes "v1.20.0") -}}
+  {{- fail (printf "upgrade-gate.v1.migration: a task in a mesh needs Kubernetes 1.29, and this is %s. Set %s.tasksInMesh=false." $config.kubernetes $config.valuesKey) -}}
 {{- end -}}
 {{- $sidecar := ternary (list (set $ours.watch "restartPolicy" "Always")) list $hasSidecars -}}
 
@@ -42,5 +42,5 @@ client. A sidecar reports its progress and its failure.
 {{- $_ := set $pod "initContainers" (concat ($pod.initContainers | default list) $sidecar (list $ours.start $task)) -}}
 {{- $_ := set $pod "containers" (list $ours.complete) -}}
 {{- $_ := set $pod "volumes" (append ($pod.volumes | default list) (dict "name" $shared.name "emptyDir" dict)) -}}
-{{- include "upgrade-gate.v1._pod" (dict "g" $g "account" $g.account "spec" $pod "mesh" $mesh) -}}
+{{- include "upgrade-gate.v1._pod" (dict "config" $config "account" $config.account "spec" $pod "mesh" $mesh) -}}
 {{- end -}}

@@ -1,7 +1,8 @@
 {{/* A hook that holds back what comes after it until migrations are complete: those named, or the bundle's blocking ones. */}}
 {{- define "upgrade-gate.v1.wait" -}}
-{{- $g := include "upgrade-gate.v1._context-of" (list "wait" .) | fromJson -}}
-{{- $args := $g.args -}}
+{{- include "upgrade-gate.v1._require-library" (list "wait" "0.2.0") -}}
+{{- $config := include "upgrade-gate.v1._context-of" (list "wait" .) | fromJson -}}
+{{- $args := $config.args -}}
 {{- $program := list "stack-receipt" "wait" -}}
 {{- if $args.ids -}}
   {{- if or .bundle $args.vars $args.version -}}
@@ -9,26 +10,26 @@
   {{- end -}}
   {{- $program = concat (list "stack-receipt" "migration" "wait") (splitList "," (nospace $args.ids)) -}}
 {{- else -}}
-  {{- $g = include "upgrade-gate.v1._release-of" (list "wait" .) | fromJson -}}
+  {{- $config = include "upgrade-gate.v1._release-of" (list "wait" .) | fromJson -}}
 {{- end -}}
 {{- $events := $args.hook | default "pre-install,pre-upgrade" -}}
 {{- include "upgrade-gate.v1._check-events" (list "wait" $events) -}}
 {{- /* After migrations that are hooks of the usual weight, and before the writer. */ -}}
 {{- $weight := ternary 1000 $args.hookWeight (kindIs "invalid" $args.hookWeight) | int -}}
-{{- $name := include "upgrade-gate.v1._name" (list $g.prefix "upgrade-wait") -}}
+{{- $name := include "upgrade-gate.v1._name" (list $config.prefix "upgrade-wait") -}}
 
 {{- $receipt := dict "namespace" $args.receiptNamespace -}}
 {{- $reads := list (dict "entry" $receipt "namespaceExists" true "group" "" "resources" (list "configmaps") "verb" "get"
-  "name" (print $g.instance "-upgrade-receipt")) -}}
+  "name" (print $config.instance "-upgrade-receipt")) -}}
 {{- /* To see that a task's Job is over, though it could not say so. */ -}}
-{{- range prepend (($g.bundle | default dict).releases | default list) dict -}}
+{{- range prepend (($config.bundle | default dict).releases | default list) dict -}}
   {{- $reads = append $reads (dict "entry" (pick . "namespace" "when") "group" "batch" "resources" (list "jobs") "verb" "get") -}}
 {{- end -}}
-{{- $_ := set $g "bundle" ($g.bundle | default dict) -}}
-{{- include "upgrade-gate.v1._account" (dict "g" $g "name" $name "reads" $reads
+{{- $_ := set $config "bundle" ($config.bundle | default dict) -}}
+{{- include "upgrade-gate.v1._account" (dict "config" $config "name" $name "reads" $reads
   "annotations" (include "upgrade-gate.v1._for-one-hook" (list $events $weight) | fromJson)) }}
 
 {{- $seconds := $args.waitSeconds | default 240 | int -}}
-{{- include "upgrade-gate.v1._hook-job" (dict "g" $g "name" $name "account" $name "events" $events "weight" $weight
+{{- include "upgrade-gate.v1._hook-job" (dict "config" $config "name" $name "account" $name "events" $events "weight" $weight
   "program" $program "flags" list "timeout" $seconds "deadline" (add $seconds 45) "receiptNamespace" $args.receiptNamespace) }}
 {{- end -}}

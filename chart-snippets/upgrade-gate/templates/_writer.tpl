@@ -1,53 +1,53 @@
-{{/* The writer, its rights and the marker. Takes g. */}}
+{{/* The writer, its rights and the marker. Takes config. */}}
 {{- define "upgrade-gate.v1._writer" -}}
-{{- $g := . -}}
-{{- $name := include "upgrade-gate.v1._name" (list $g.prefix "upgrade-writer") -}}
+{{- $config := . -}}
+{{- $name := include "upgrade-gate.v1._name" (list $config.prefix "upgrade-writer") -}}
 {{- $events := "post-install" -}}
-{{- if not $g.idle -}}{{- $events = print $events ",post-upgrade" -}}{{- end -}}
-{{- if $g.rollback -}}{{- $events = print $events ",post-rollback" -}}{{- end -}}
+{{- if not $config.idle -}}{{- $events = print $events ",post-upgrade" -}}{{- end -}}
+{{- if $config.rollback -}}{{- $events = print $events ",post-rollback" -}}{{- end -}}
 {{- $weight := 10000 -}}
 {{- $forOneHook := include "upgrade-gate.v1._for-one-hook" (list $events $weight) | fromJson -}}
 
 {{- /* A hook, because Helm validates each ordinary object again at every change of values. */ -}}
-{{- $account := dict "g" $g "name" $name "rules" (include "upgrade-gate.v1._writer-rules" $g | fromJsonArray) "annotations" $forOneHook -}}
+{{- $account := dict "config" $config "name" $name "rules" (include "upgrade-gate.v1._writer-rules" $config | fromJsonArray) "annotations" $forOneHook -}}
 {{- if include "upgrade-gate.v1._has-ordinary-account" $account -}}{{- $_ := unset $account "annotations" -}}{{- end -}}
 {{- include "upgrade-gate.v1._account" $account }}
-{{- if $g.bundle.releases -}}
-  {{- $reads := concat (include "upgrade-gate.v1._member-reads" $g | fromJsonArray) (include "upgrade-gate.v1._component-reads" $g | fromJsonArray) -}}
-  {{- include "upgrade-gate.v1._rights" (dict "g" $g "name" (print $name "-reads") "account" $name "reads" $reads "annotations" $forOneHook) }}
+{{- if $config.bundle.releases -}}
+  {{- $reads := concat (include "upgrade-gate.v1._member-reads" $config | fromJsonArray) (include "upgrade-gate.v1._component-reads" $config | fromJsonArray) -}}
+  {{- include "upgrade-gate.v1._rights" (dict "config" $config "name" (print $name "-reads") "account" $name "reads" $reads "annotations" $forOneHook) }}
 {{- end -}}
 
 {{- $flags := list -}}
-{{- if not $g.values.strictWriter -}}{{- $flags = list "--best-effort" -}}{{- end -}}
+{{- if not $config.values.strictWriter -}}{{- $flags = list "--best-effort" -}}{{- end -}}
 {{- /* A stack's gate has run by now, so a lock that is still there is one that it wants. */ -}}
-{{- if or (eq $g.lock "on") (and $g.lock $g.args.ofStack) -}}
-  {{- $flags = concat $flags $g.lockFlags -}}
-  {{- include "upgrade-gate.v1._lock-rights" (dict "g" $g "account" $name "annotations" $forOneHook) }}
+{{- if or (eq $config.lock "on") (and $config.lock $config.args.ofStack) -}}
+  {{- $flags = concat $flags $config.lockFlags -}}
+  {{- include "upgrade-gate.v1._lock-rights" (dict "config" $config "account" $name "annotations" $forOneHook) }}
 {{- end -}}
 
-{{- $job := dict "g" $g "name" $name "account" $name "weight" $weight "events" $events "program" (list "stack-receipt" "write") "flags" $flags -}}
-{{- if ne $g.valuesKey "upgradeGate" -}}{{- $_ := set $job "settings" (pick $g "valuesKey") -}}{{- end -}}
+{{- $job := dict "config" $config "name" $name "account" $name "weight" $weight "events" $events "program" (list "stack-receipt" "write") "flags" $flags -}}
+{{- if ne $config.valuesKey "upgradeGate" -}}{{- $_ := set $job "settings" (pick $config "valuesKey") -}}{{- end -}}
 {{- include "upgrade-gate.v1._hook-job" $job }}
-{{- if $g.marker }}{{ include "upgrade-gate.v1._marker" $g }}{{ end }}
+{{- if $config.marker }}{{ include "upgrade-gate.v1._marker" $config }}{{ end }}
 {{- end -}}
 
 {{/*
-Takes g and name. Empty unless the account is there as an ordinary object, as version 0.1.0 of the library made it. Then it
+Takes config and name. Empty unless the account is there as an ordinary object, as version 0.1.0 of the library made it. Then it
 must stay one: if a refused release dropped it, Helm 3 would fail the rollback that follows.
 */}}
 {{- define "upgrade-gate.v1._has-ordinary-account" -}}
-{{- $g := .g -}}
+{{- $config := .config -}}
 {{- /* Only a kind that the chart makes, since the installer may have no right to look at another. */ -}}
 {{- $found := dict -}}
-{{- if $g.createRoles -}}
-  {{- $found = lookup "rbac.authorization.k8s.io/v1" "Role" $g.namespace .name -}}
-{{- else if not $g.values.serviceAccountName -}}
-  {{- $found = lookup "v1" "ServiceAccount" $g.namespace .name -}}
+{{- if $config.createRoles -}}
+  {{- $found = lookup "rbac.authorization.k8s.io/v1" "Role" $config.namespace .name -}}
+{{- else if not $config.values.serviceAccountName -}}
+  {{- $found = lookup "v1" "ServiceAccount" $config.namespace .name -}}
 {{- end -}}
 {{- if and $found (not (dig "metadata" "annotations" "helm.sh/hook" "" $found)) -}}true{{- end -}}
 {{- end -}}
 
-{{/* Takes g. The writer posts Events only where it may have more to say than that it has recorded the version. */}}
+{{/* Takes config. The writer posts Events only where it may have more to say than that it has recorded the version. */}}
 {{- define "upgrade-gate.v1._writer-rules" -}}
 {{- $postsEvents := or .args.ofStack .bundle.releases .lock -}}
 {{- range .bundle.migrations -}}
@@ -67,7 +67,7 @@ must stay one: if a refused release dropped it, Helm 3 would fail the rollback t
 ---
 apiVersion: v1
 kind: ConfigMap
-metadata: {{- include "upgrade-gate.v1._metadata" (dict "g" . "name" .marker) | nindent 2 }}
+metadata: {{- include "upgrade-gate.v1._metadata" (dict "config" . "name" .marker) | nindent 2 }}
 data:
   version: {{ include "upgrade-gate.v1._version" . | quote }}
   {{- with dig "downgrade" "" (.bundle.policy | default dict) }}

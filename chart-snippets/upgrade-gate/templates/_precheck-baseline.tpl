@@ -1,0 +1,153 @@
+{{/*
+Gives what is installed, as JSON. Takes config and the facts. Its `case` is one of these:
+
+  fresh         nothing is installed
+  known         anything from `lowest` to `highest` may be running
+  unversioned   something is installed, and nothing says how old it may be
+  doubt         only the gate can tell. `why` completes the words "cannot be checked, because"
+*/}}
+{{- define "upgrade-gate.v1._precheck-baseline" -}}
+{{- $receipt := .receipt | default dict -}}
+{{- $damage := include "upgrade-gate.v1._precheck-receipt-damage" . -}}
+{{- $baseline := include "upgrade-gate.v1._precheck-baseline-alone" . | fromJson -}}
+{{- if and $damage (not (and .config.isAlone $baseline)) -}}
+  {{- $baseline = dict "case" "doubt" "why" $damage -}}
+{{- else if $baseline -}}
+  {{- /* Only the precheck has judged the moves since the receipt was written. */ -}}
+{{- else if $receipt.attempt -}}
+  {{- $baseline = dict "case" "doubt" "why" "the receipt has a move that did not finish" -}}
+{{- else if $receipt.version -}}
+  {{- $baseline = include "upgrade-gate.v1._precheck-baseline-of-receipt" . | fromJson -}}
+{{- else -}}
+  {{- $baseline = include "upgrade-gate.v1._precheck-baseline-with-no-receipt" . | fromJson -}}
+{{- end -}}
+
+{{- $isSpan := and $baseline.lowest (ne $baseline.lowest $baseline.highest) -}}
+{{- if and (not .config.isAlone) (or $isSpan $baseline.isUnfinished) -}}
+  {{- $baseline = dict "case" "doubt" "why" "several versions may be running" -}}
+{{- else if and .config.isAlone (eq $baseline.case "doubt") -}}
+  {{- /* With no gate to ask, an adoption settles any doubt. */ -}}
+  {{- $baseline = include "upgrade-gate.v1._precheck-adoption" .config | fromJson | default $baseline -}}
+{{- end -}}
+{{- toJson $baseline -}}
+{{- end -}}
+
+{{/* Says why the receipt or the marker cannot be used, if that is so. */}}
+{{- define "upgrade-gate.v1._precheck-receipt-damage" -}}
+{{- $receipt := .receipt | default dict -}}
+{{- $isReadable := eq ($receipt.format | default "1" | trim) "1" -}}
+{{- range pick $receipt "installed" "declared" -}}{{- $isReadable = and $isReadable (not (fromJson .).Error) -}}{{- end -}}
+{{- range pick $receipt "version" -}}{{- $isReadable = and $isReadable (include "upgrade-gate.v1._version-key" .) -}}{{- end -}}
+{{- if not $isReadable -}}
+  the receipt cannot be understood
+{{- else if ne ($receipt.stack | default .config.bundle.stack | trim) .config.bundle.stack -}}
+  the receipt is that of another stack
+{{- else if and .marker (not (include "upgrade-gate.v1._version-key" .marker.version)) -}}
+  the marker holds no version
+{{- end -}}
+{{- end -}}
+
+{{/* The baseline where the receipt has a version. The marker must agree with it. */}}
+{{- define "upgrade-gate.v1._precheck-baseline-of-receipt" -}}
+{{- $version := trim .receipt.version -}}
+{{- $key := include "upgrade-gate.v1._version-key" $version -}}
+{{- $installed := .receipt.installed | default "{}" | fromJson -}}
+{{- /* An older writer leaves `installed` as it was. */ -}}
+{{- if or (ne (include "upgrade-gate.v1._version-key" $installed.version) $key) (ne (toString $installed.digest) (toString .receipt.digest | trim)) -}}
+  {{- $installed = dict -}}
+{{- end -}}
+{{- $isUninstalled := and .footprint (not .footprint.workloads) -}}
+{{- if and .marker (ne (include "upgrade-gate.v1._version-key" .marker.version) $key) -}}
+  {{- dict "case" "doubt" "why" (printf "the receipt says %s and the marker %s" $version .marker.version) | toJson -}}
+{{- else if and .config.marker $installed.marker (not .marker) (not $isUninstalled) -}}
+  {{- dict "case" "doubt" "why" (printf "the marker of %s is gone" $version) | toJson -}}
+{{- else if and .config.marker (not .footprint) (or (not .marker) (eq (toString .marker.precheckedAfter) (include "upgrade-gate.v1._receipt-state" .))) -}}
+  {{- dict "case" "doubt" "why" "a release with only the precheck may have come after the receipt" | toJson -}}
+{{- else -}}
+  {{- dict "case" "known" "lowest" $version "highest" $version "downgrade" $installed.downgrade "switches" $installed.switches | toJson -}}
+{{- end -}}
+{{- end -}}
+
+{{/* The baseline where no receipt has a version: from an adoption, the marker, the legacy marker or the footprint. */}}
+{{- define "upgrade-gate.v1._precheck-baseline-with-no-receipt" -}}
+{{- $adoption := include "upgrade-gate.v1._precheck-adoption" .config | fromJson -}}
+{{- $shown := include "upgrade-gate.v1._precheck-legacy-span" . | fromJson -}}
+{{- if .marker -}}{{- $shown = dict "lowest" (trim .marker.version) "highest" (trim .marker.version) -}}{{- end -}}
+{{- $footprint := .footprint | default dict -}}
+{{- $found := concat ($footprint.workloads | default list) ($footprint.claims | default list) -}}
+
+{{- if and (not .footprint) (or (not .marker) (and .marker.precheckedAfter (not .config.isAlone))) -}}
+  {{- dict "case" "doubt" "why" "the footprint was not read" | toJson -}}
+{{- else if $shown.why -}}
+  {{- dict "case" "doubt" "why" $shown.why | toJson -}}
+{{- else if $adoption -}}
+  {{- set $adoption "shown" $shown | toJson -}}
+{{- else if .marker -}}
+  {{- dict "case" "unversioned" "highest" $shown.highest | toJson -}}
+{{- else if $shown -}}
+  {{- set $shown "case" "known" | toJson -}}
+{{- else if $found -}}
+  {{- dict "case" "unversioned" "found" (first $found).name | toJson -}}
+{{- else -}}
+  {{- /* An operator who adopts says that something is installed, even if the adoption is for another move. */ -}}
+  {{- dict "case" (ternary "fresh" "unversioned" (empty .config.values.adopt)) | toJson -}}
+{{- end -}}
+{{- end -}}
+
+{{/* Gives the baseline that the adoption in values states, if that is for this target or for one beyond it. Takes config. */}}
+{{- define "upgrade-gate.v1._precheck-adoption" -}}
+{{- $adopt := .values.adopt | default dict -}}
+{{- $target := include "upgrade-gate.v1._version-key" (include "upgrade-gate.v1._version" .) -}}
+{{- $from := include "upgrade-gate.v1._version-key" $adopt.version -}}
+{{- $to := include "upgrade-gate.v1._version-key" $adopt.to -}}
+{{- if and $from (or (eq $to $target) (and (le $from $target) (le $target $to))) -}}
+  {{- dict "case" "known" "lowest" $adopt.version "highest" $adopt.version "isAdopted" true | toJson -}}
+{{- else -}}
+  {}
+{{- end -}}
+{{- end -}}
+
+{{/* Gives the lowest and the highest version that the legacy marker shows, or why it cannot be read, as JSON. */}}
+{{- define "upgrade-gate.v1._precheck-legacy-span" -}}
+{{- $legacy := .config.bundle.legacyMarker | default dict -}}
+{{- $texts := list -}}
+{{- if kindIs "string" .legacyValue -}}{{- $texts = list .legacyValue -}}{{- end -}}
+{{- range and $legacy.label (.footprint | default dict).workloads | default list -}}
+  {{- $chartLabel := get .labels "helm.sh/chart" | default (get .labels "chart") -}}
+  {{- $isOfThisChart := has (include "upgrade-gate.v1._label-parts" $chartLabel | fromJson).chart (list "" $.config.chart) -}}
+  {{- if and $isOfThisChart (hasKey .labels $legacy.label) -}}
+    {{- $parts := include "upgrade-gate.v1._label-parts" (get .labels $legacy.label) | fromJson -}}
+    {{- $texts = append $texts (ternary $parts.version "" (has $parts.chart (list "" $.config.chart))) -}}
+  {{- end -}}
+{{- end -}}
+{{- if $legacy.objectName -}}
+  {{- dict "why" "a template cannot read this legacy marker" | toJson -}}
+{{- else -}}
+  {{- $span := include "upgrade-gate.v1._precheck-span" $texts | fromJson -}}
+  {{- ternary (dict "why" "the legacy marker holds no version") $span (hasKey $span "unreadable") | toJson -}}
+{{- end -}}
+{{- end -}}
+
+{{/* Gives the lowest and the highest of some versions, as JSON. It has the key `unreadable` if one of them is no version. */}}
+{{- define "upgrade-gate.v1._precheck-span" -}}
+{{- $byKey := dict -}}
+{{- range . -}}{{- $_ := set $byKey (include "upgrade-gate.v1._version-key" .) (trim .) -}}{{- end -}}
+{{- $keys := keys $byKey | sortAlpha -}}
+{{- if hasKey $byKey "" -}}
+  {{- dict "unreadable" true | toJson -}}
+{{- else if $keys -}}
+  {{- dict "lowest" (get $byKey (first $keys)) "highest" (get $byKey (last $keys)) | toJson -}}
+{{- else -}}
+  {}
+{{- end -}}
+{{- end -}}
+
+{{/* Gives the chart and the version in a label's value, as JSON. Either may be empty. A label spells a version's + as _. */}}
+{{- define "upgrade-gate.v1._label-parts" -}}
+{{- $pattern := `^(?:(.*?)-)??([vV]?[0-9]+\.[0-9][^_]*).*$` -}}
+{{- if regexMatch $pattern . -}}
+  {{- dict "chart" (regexReplaceAll $pattern . "${1}") "version" (regexReplaceAll $pattern . "${2}") | toJson -}}
+{{- else -}}
+  {{- dict "chart" . "version" "" | toJson -}}
+{{- end -}}
+{{- end -}}

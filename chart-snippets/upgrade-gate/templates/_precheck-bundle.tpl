@@ -1,0 +1,97 @@
+{{/* Whether a template can read the bundle. Helm's YAML reader is not the gate's: it takes an unquoted 1.10 for 1.1. */}}
+
+{{/* The fields of a bundle. A list stands for each of its entries, and "any" for what the precheck does not read. */}}
+{{- define "upgrade-gate.v1._precheck-fields" -}}
+apiVersion: upgrade-gate/v1
+stack: required text
+version: any
+digest: any
+vars: any
+policy:
+  step: major|minor|any|none
+  maxSteps: count
+  lines: [required version]
+  suffixes: prerelease|ignore
+  downgrade: within-major|within-minor|never
+  receiptsSince: version
+  url: any
+  stops: [{version: required version, through: version, when: switch, reason: any, url: any}]
+  barriers: [{version: required version, reason: any, url: any}]
+  blocked: [{version: required version, reason: any, url: any}]
+migrations:
+  - {id: required text, introducedIn: required version, requiredBefore: version, when: any, irreversible: any,
+     blocking: any, description: any, url: any, external: any}
+footprint: [{selector: required text, namespace: text, when: switch, external: any}]
+legacyMarker: {label: text, configMap: text, key: text, namespace: text, apiVersion: any, resource: any, objectName: any,
+  field: any, clusterScoped: any}
+versionLabel: any
+releases: any
+components: any
+requires: any
+health: any
+{{- end -}}
+
+{{/* Gives a line for each field that a template cannot read for certain. Takes config. Fails on a field that it does not know. */}}
+{{- define "upgrade-gate.v1._precheck-bundle-problems" -}}
+{{- $fields := include "upgrade-gate.v1._precheck-fields" . | fromYaml -}}
+{{- include "upgrade-gate.v1._precheck-field-problems" (dict "config" . "value" .bundle "kind" $fields "path" "") -}}
+{{- $version := include "upgrade-gate.v1._version" . -}}
+{{- $key := include "upgrade-gate.v1._version-key" $version -}}
+{{- $written := include "upgrade-gate.v1._version" (merge (dict "version" (ternary "" $version (hasKey .bundle "version"))) (pick . "bundle" "text")) -}}
+{{- if not $key -}}
+  {{- printf "The chart's \"version\" is %q, which is no version. Give one such as 1.4.0.\n" $version -}}
+{{- else if ne $key (include "upgrade-gate.v1._version-key" $written) -}}
+  {{- printf "version is %s, and the chart says %s. Remove or correct it.\n" $written $version -}}
+{{- end -}}
+{{- end -}}
+
+{{/* The same for one field. Takes config, value, kind and path. */}}
+{{- define "upgrade-gate.v1._precheck-field-problems" -}}
+{{- if kindIs "invalid" .value -}}
+  {{- /* It is not set. */ -}}
+{{- else if kindIs "string" .kind -}}
+  {{- if ne .kind "any" -}}{{- include "upgrade-gate.v1._precheck-value-problem" . -}}{{- end -}}
+{{- else if ne (kindOf .value) (kindOf .kind) -}}
+  {{- printf "%s must be a %s.\n" .path (ternary "mapping" "list" (kindIs "map" .kind)) -}}
+{{- else if kindIs "slice" .kind -}}
+  {{- range $index, $entry := .value -}}
+    {{- include "upgrade-gate.v1._precheck-field-problems" (dict "config" $.config "kind" (first $.kind)
+      "value" (ternary "" $entry (kindIs "invalid" $entry)) "path" (printf "%s[%d]" $.path $index)) -}}
+  {{- end -}}
+{{- else -}}
+  {{- range $key, $kind := .kind -}}
+    {{- if and (kindIs "string" $kind) (hasPrefix "required" $kind) (kindIs "invalid" (index $.value $key)) -}}
+      {{- printf "%s.%s is missing. Add it.\n" $.path $key | trimPrefix "." -}}
+    {{- end -}}
+  {{- end -}}
+  {{- range $key, $value := .value -}}
+    {{- $path := printf "%s.%s" $.path $key | trimPrefix "." -}}
+    {{- if not (hasKey $.kind $key) -}}
+      {{- fail (printf "upgrade-gate: version %s of the library does not know the bundle's field %s. Correct it, or use one of: %s. %s"
+        (include "upgrade-gate.v1._own-version" .) $path (keys $.kind | sortAlpha | join ", ")
+        "If it is a newer library's field, make that version a dependency of the chart that you install.") -}}
+    {{- end -}}
+    {{- include "upgrade-gate.v1._precheck-field-problems" (dict "config" $.config "value" $value "kind" (get $.kind $key) "path" $path) -}}
+  {{- end -}}
+{{- end -}}
+{{- end -}}
+
+{{/* The same for a field that holds one value. */}}
+{{- define "upgrade-gate.v1._precheck-value-problem" -}}
+{{- $kind := trimPrefix "required " .kind -}}
+{{- $text := toString .value -}}
+{{- if eq $kind "count" -}}
+  {{- if not (regexMatch `^[1-9][0-9]{0,2}$` $text) }}{{ printf "%s must be a whole number from 1 to 999.\n" .path }}{{ end -}}
+{{- else if not (kindIs "string" .value) -}}
+  {{- printf "%s needs quotes. Helm reads an unquoted 1.10 as 1.1.\n" .path -}}
+{{- else if ne $text (trim $text) -}}
+  {{- printf "%s has white space around it. Remove that.\n" .path -}}
+{{- else if eq $kind "version" -}}
+  {{- if not (include "upgrade-gate.v1._version-key" $text) }}{{ printf "%s is %q, which is no version. Write one such as 1.4.0.\n" .path $text }}{{ end -}}
+{{- else if eq $kind "switch" -}}
+  {{- $word := include "upgrade-gate.v1._with-vars" (list .config (printf "${%s}" $text)) | lower -}}
+  {{- if not (has $word (list "true" "false")) }}{{ printf "%s names the var %s. Declare that, as true or false.\n" .path $text }}{{ end -}}
+{{- else if and (ne $kind "text") (not (has $text (splitList "|" $kind))) -}}
+  {{- printf "%s is %q. Set it to %s.\n" .path $text (replace "|" " or " $kind) -}}
+{{- end -}}
+{{- end -}}

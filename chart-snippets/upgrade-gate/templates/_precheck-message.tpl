@@ -1,0 +1,106 @@
+{{/* The words of the precheck. A refusal is one line, because some tools fold an error or show only its start. */}}
+
+{{/* Gives the refusal. Takes the move and its findings. */}}
+{{- define "upgrade-gate.v1._precheck-message" -}}
+{{- $move := first . -}}
+{{- $baseline := $move.baseline -}}
+{{- $hidesRoute := false -}}
+{{- range last . -}}{{- $hidesRoute = or $hidesRoute .hidesRoute -}}{{- end -}}
+{{- $shown := list -}}
+{{- $codes := list -}}
+{{- range last . -}}
+  {{- if not (and $hidesRoute .below) -}}
+    {{- $shown = append $shown . -}}
+    {{- $codes = append $codes .code -}}
+  {{- end -}}
+{{- end -}}
+
+{{- $next := include "upgrade-gate.v1._precheck-next-finding" (last .) | fromJson -}}
+{{- $advice := $next.advice | default "" | replace "\n" " " | trim -}}
+{{- if not $advice -}}
+  {{- $advice = printf "Do the manual work that the vendor describes%s. Once it is done, add %s to the upgrade."
+    (ternary "" (printf " (see %s )" $next.url) (empty $next.url)) (include "upgrade-gate.v1._precheck-waiver-flag" .) -}}
+{{- else if and $next.below $baseline.lowest (ne $baseline.lowest $baseline.highest) -}}
+  {{- /* A hop could lie below what is running, so the unfinished move must end first. */ -}}
+  {{- $advice = printf "Anything from %s to %s may be running. Apply %s again first, with hooks."
+    $baseline.lowest $baseline.highest (ternary $baseline.lowest $baseline.highest (eq $move.highest $move.target)) -}}
+{{- else if and $next.below $baseline.isAdopted -}}
+  {{- $advice = print $advice " Give that upgrade the same adoption." -}}
+{{- end -}}
+{{- if $baseline.isUninstalled -}}
+  {{- $advice = printf "%s If nothing is installed and the data is gone, start over with `kubectl -n %s delete configmap %s`."
+    $advice $move.config.namespace $move.config.finished -}}
+{{- end -}}
+
+{{- $summary := $next.summary -}}
+{{- if not (has $next $shown) -}}{{- $summary = printf "%s, and also %s" (first $shown).summary $summary -}}{{- end -}}
+{{- $unnamed := get (dict "fresh" "(fresh install)" "unversioned" "(no receipt)" "doubt" "(version unknown)") $baseline.case -}}
+{{- printf "REFUSED: %s %s -> %s %s [%s]. No workload was changed. %s"
+  $move.config.bundle.stack ($baseline.lowest | default $unnamed) $move.targetName $summary (uniq $codes | join ", ") $advice -}}
+{{- end -}}
+
+{{/* Gives the finding to act on first, as JSON. Takes the findings. Manual work comes last, once nothing else is in the way. */}}
+{{- define "upgrade-gate.v1._precheck-next-finding" -}}
+{{- $urgent := dict -}}
+{{- $lowestCheckpoint := dict -}}
+{{- $withAdvice := dict -}}
+{{- range . -}}
+  {{- if .comesFirst -}}
+    {{- $urgent = $urgent | default . -}}
+  {{- else if not .below -}}
+    {{- if .advice -}}{{- $withAdvice = $withAdvice | default . -}}{{- end -}}
+  {{- else if or (not $lowestCheckpoint) (lt .below $lowestCheckpoint.below) -}}
+    {{- $lowestCheckpoint = . -}}
+  {{- end -}}
+{{- end -}}
+{{- coalesce $urgent $lowestCheckpoint $withAdvice (first .) | toJson -}}
+{{- end -}}
+
+{{/* Writes the finding for a skipped checkpoint. Takes the move, and a finding that also has atLeast. */}}
+{{- define "upgrade-gate.v1._precheck-skipped" -}}
+{{- $finding := last . -}}
+{{- $advice := printf "Install %s first." (include "upgrade-gate.v1._precheck-hop" (list (first .) $finding.atLeast $finding.below)) -}}
+{{- include "upgrade-gate.v1._precheck-finding" (set $finding "advice" $advice) -}}
+{{- end -}}
+
+{{/* Names the releases of a checkpoint, as in "the latest 2.x (not 2.3.1)". Takes the move and the checkpoint's two ends. */}}
+{{- define "upgrade-gate.v1._precheck-hop" -}}
+{{- $atLeast := index . 1 -}}
+{{- $below := index . 2 -}}
+{{- $start := include "upgrade-gate.v1._version-name" $atLeast -}}
+{{- $numbers := splitList "." $start -}}
+{{- $name := print "release below " (include "upgrade-gate.v1._version-name" $below) -}}
+{{- if eq $below (include "upgrade-gate.v1._version-next" (list "minor" $atLeast)) -}}
+  {{- $name = printf "%s.%s.x" (index $numbers 0) (index $numbers 1) -}}
+{{- else if eq $below (include "upgrade-gate.v1._version-next" (list "major" $atLeast)) -}}
+  {{- $name = printf "%s.x" (index $numbers 0) -}}
+{{- end -}}
+{{- $terms := list -}}
+{{- if not (has $start (list (replace "x" "0" $name) (replace "x" "0.0" $name))) -}}
+  {{- $terms = list (print $start " or later") -}}
+{{- end -}}
+{{- range (first .).policy.blocked -}}
+  {{- $key := include "upgrade-gate.v1._version-key" .version -}}
+  {{- if and (ge $key $atLeast) (lt $key $below) -}}{{- $terms = append $terms (print "not " .version) -}}{{- end -}}
+{{- end -}}
+the latest {{ $name }}{{ with $terms }} ({{ join ", " . }}){{ end }}
+{{- end -}}
+
+{{/* Gives the flag that waives some findings. Takes the move and those. It replaces the list, so it repeats this move's waivers. */}}
+{{- define "upgrade-gate.v1._precheck-waiver-flag" -}}
+{{- $move := first . -}}
+{{- $waivers := list -}}
+{{- range $move.config.values.waivers -}}
+  {{- if eq (include "upgrade-gate.v1._version-key" .to) $move.target -}}{{- $waivers = append $waivers . -}}{{- end -}}
+{{- end -}}
+{{- range last . -}}
+  {{- $waivers = append $waivers (merge (pick . "code" "subject") (dict "to" $move.targetName "reason" "YOUR_REASON")) -}}
+{{- end -}}
+`--set-json '{{ $move.config.valuesKey }}.waivers={{ toJson $waivers | replace "'" `\u0027` | replace " " `\u0020` }}'`
+{{- end -}}
+
+{{/* Gives the flag that adopts a version. Takes the move and that version. */}}
+{{- define "upgrade-gate.v1._precheck-adoption-flag" -}}
+{{- $key := print (first .).config.valuesKey ".adopt" -}}
+`--set-string {{ $key }}.version={{ last . }},{{ $key }}.to={{ (first .).targetName }},{{ $key }}.reason=YOUR_REASON`
+{{- end -}}

@@ -1,0 +1,1 @@
+"""Compares the precheck, which is a copy of some rules in templates, with the gate."""

@@ -1,0 +1,232 @@
+"""Bundles and clusters, the same for the same seed. A case holds only what a file or an API server would hold."""
+
+import json
+import random
+import re
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property
+
+import yaml
+
+from receipt.errors import BadInput
+from tests.harness.charts import BUNDLE
+from tests.harness.tools import ROOT
+from tests.world import V, bundle
+
+MARKER = "acme-upgrade-marker"
+SUFFIXES = [""] * 12 + ["-rc.1", "-rc.2", "-rc.10", "-hotfix-1", "-1", "+build.7"]
+DOWNGRADES = ["within-major", "within-minor", "never"]
+PAGE = (ROOT / "docs/policies.md").read_text()
+
+
+@dataclass(frozen=True)
+class Case:
+    fields: dict
+    target: str
+    variables: dict = field(default_factory=dict)
+    # True for the precheck alone, and False under `guard`.
+    is_alone: bool = False
+    # The keys of each ConfigMap, or None.
+    receipt: dict | None = None
+    marker: dict | None = None
+    finished: dict | None = None
+    legacy_value: str | None = None
+    # The labels of each workload of the footprint.
+    workloads: tuple = ()
+    has_claim: bool = False
+    values: dict = field(default_factory=dict)
+    # The version that truly runs, if the cluster is a plain one. "" on a fresh cluster.
+    runs: str | None = None
+
+    @cached_property
+    def bundle(self):
+        return bundle(self.target, self.variables, **self.fields)
+
+
+@cache
+def published():
+    """Every policy of the manual: the whole bundles, and those of the table of other rules."""
+    whole = [yaml.safe_load(text) for text in re.findall(r"(?s)```yaml\n(.*?)```", PAGE)]
+    found = []
+    for fields in whole:
+        # A component's policy has the same fields as a stack's.
+        policy = fields.get("policy") or fields["components"][0]
+        found.append(
+            {"policy": {key: policy[key] for key in policy.keys() - {"name", "version", "workload"}}}
+            | ({"vars": fields["vars"]} if "policy" in fields and "vars" in fields else {})
+        )
+
+    def row(start):
+        return yaml.safe_load("{" + re.search(f"`{{?({start}.*?)}}?`", PAGE)[1].replace("…", "https://a.example") + "}")
+
+    found += [{"policy": {"stops": [row("version: 24")]}}, {"policy": row("lines: ")}, {"policy": row("barriers: ")}]
+    return [*found, {"migrations": [{"id": "backfill", "introducedIn": "1.3.0"} | row("requiredBefore")]}]
+
+
+def _random_fields(chance):
+    def release():
+        return f"{chance.randrange(5)}.{chance.randrange(5)}.{chance.choice([0, 0, 0, 2])}"
+
+    def line():
+        return chance.choice(["", "", "v"]) + release().removesuffix(chance.choice([".0", ".0", "none"]))
+
+    def some(make, most=3):
+        return [make(number) for number in range(chance.randrange(most + 1))]
+
+    def sometimes(share, **keys):
+        return keys if chance.random() < share else {}
+
+    step = chance.choice(["major"] * 4 + ["minor"] * 3 + ["any", "none"])
+    policy = {"step": step} if step != "major" or chance.random() < 0.3 else {}
+    if step in ("major", "minor"):
+        listed = [f"{a}.{b}" for a in range(6) for b in range(5)] if step == "minor" else list(map(str, range(6)))
+        policy |= sometimes(0.3, maxSteps=chance.choice([2, 2, "3"]))
+        policy |= sometimes(0.3, lines=chance.sample(listed, len(listed) * 2 // 3))
+    policy |= sometimes(0.4, downgrade=chance.choice(DOWNGRADES))
+    policy |= sometimes(0.25, suffixes="ignore")
+    policy |= sometimes(0.5, receiptsSince=chance.choice(["1.1.0", "1.0.0", "2.0.0-rc.1", "0.3.2"]))
+    through = [line(), str(chance.randrange(5))]
+    policy["stops"] = some(
+        lambda _: {"version": line()} | sometimes(0.3, through=chance.choice(through)) | sometimes(0.25, when="search")
+    )
+    policy |= sometimes(0.2, barriers=some(lambda _: {"version": line()}, 2))
+    policy |= sometimes(0.3, blocked=some(lambda _: {"version": f"{release().rpartition('.')[0]}.3"}, 9))
+    migrations = some(
+        lambda number: (
+            {"id": f"fill.{number}", "introducedIn": release() + chance.choice([""] * 9 + ["-rc.2"])}
+            | sometimes(0.4, requiredBefore=release())
+            | sometimes(0.15, when="search")
+            | sometimes(0.2, irreversible=True)
+        )
+    )
+    return {"vars": {"search": chance.random() < 0.5}, "policy": policy} | sometimes(0.6, migrations=migrations)
+
+
+def _versions_near(fields, chance):
+    """Mostly at the edges that a bundle names, since a wrong comparison shows only there."""
+    named = re.findall(
+        r"(?<![\w.])[0-9]+(?:\.[0-9]+){0,2}", json.dumps([fields.get("policy"), fields.get("migrations")])
+    )
+    while True:
+        numbers = [chance.randrange(6), chance.randrange(5), chance.randrange(4)]
+        if named and chance.random() < 0.7:
+            near = V(chance.choice(named))
+            numbers = [near.major, near.minor, near.patch]
+            numbers[chance.randrange(3)] += chance.choice([-1, 0, 0, 1])
+        text = ".".join(str(max(number, 0)) for number in numbers) + chance.choice(SUFFIXES)
+        yield chance.choice([""] * 9 + ["v"]) + text
+
+
+def recorded(case, version, states=None, **installed):
+    """The cluster as a gate and a writer leave it, or as the precheck alone does."""
+    marker = {"version": version} | ({"downgrade": installed["downgrade"]} if "downgrade" in installed else {})
+    case = replace(case, receipt=None, finished=None, legacy_value=None, workloads=({},), runs=version)
+    if case.is_alone:
+        marker |= {"stack": "acme", "precheckedAfter": "none"}
+        return replace(case, marker=marker, finished=marker)
+    installed = {"version": version, "digest": "sha256:0", "marker": MARKER} | installed
+    receipt = {"stack": "acme", "version": version, "digest": "sha256:0", "installed": json.dumps(installed)}
+    reports = {f"migration.{name}": state for name, state in (states or {}).items()}
+    return replace(case, receipt=receipt | reports, marker=marker)
+
+
+def _plain_cluster(case, chance, version):
+    states = ["complete"] * 5 + [" Complete", "running", "failed", '{"state": "running", "job": "shop/fill"}']
+    started = [
+        entry["id"] for entry in case.fields.get("migrations", []) if V(entry["introducedIn"]) <= V(version).core
+    ]
+    reports = {name: chance.choice(states) for name in started if chance.random() < 0.85}
+    label = version.replace("+", "_")
+    match chance.choice(["recorded"] * 8 + ["by hand", "uninstalled", "label", "key", "unversioned", "lost", "fresh"]):
+        case "recorded":
+            installed = {"downgrade": chance.choice(DOWNGRADES)} if chance.random() < 0.3 else {}
+            installed |= {"switches": {"search": chance.random() < 0.5}} if chance.random() < 0.5 else {}
+            writer = replace(case, is_alone=chance.random() < (0.8 if case.is_alone else 0.1))
+            return replace(recorded(writer, version, reports, **installed), is_alone=case.is_alone)
+        case "by hand":
+            return replace(case, receipt={"version": f"{version}\n"}, workloads=({},), runs=version)
+        case "uninstalled":
+            left = recorded(case, version, reports, downgrade=chance.choice(DOWNGRADES))
+            return replace(left, marker=None, workloads=(), has_claim=chance.random() < 0.5)
+        case "label":
+            name, value = chance.choice([("helm.sh/chart", f"acme-{label}"), ("app.kubernetes.io/version", label)])
+            workloads = ({name: value}, {}, {"helm.sh/chart": "db-2-9.1.0", "app.kubernetes.io/version": "17"})
+            return replace(
+                case, fields=case.fields | {"legacyMarker": {"label": name}}, workloads=workloads, runs=version
+            )
+        case "key":
+            fields = case.fields | {"legacyMarker": {"configMap": "info", "key": "version"}}
+            return replace(case, fields=fields, legacy_value=version, workloads=({},), runs=version)
+        case "unversioned":
+            return replace(case, workloads=chance.choice([(), ({},)]), has_claim=True, runs=version)
+        case "lost":
+            return replace(case, marker={"version": version}, workloads=({},), runs=version)
+    return replace(case, runs="")
+
+
+def _troubled(case, chance, other):
+    """The cluster after one mishap or one word of an operator's."""
+    receipt, target = case.receipt or {}, str(V(case.target))
+    low, high = sorted([case.runs or other, other], key=V)
+    code = chance.choice(["major-skipped", "minor-skipped", "downgrade", "receipt-missing", "adoption-mismatch"])
+    waivers = [{"code": code, "to": chance.choice([target, target, other]), "reason": "asked"}]
+    for kind, name in (("stops", "stop-skipped"), ("barriers", "barrier-crossed")):
+        entries = case.fields.get("policy", {}).get(kind, [])
+        waivers += [waivers[0] | {"code": name, "subject": str(entry["version"]).lstrip("v")} for entry in entries[:2]]
+    migration = next((entry["id"] for entry in case.fields.get("migrations", [])), "fill.0")
+    declared = {"introducedIn": low, "undone": chance.random() < 0.7, "irreversible": chance.random() < 0.3}
+    event = {"id": "a1", "at": "2030-01-01T00:00:00Z", "by": "helm/acme", "action": "applied", "version": other}
+    before = {"lowest": chance.choice([low, low, "unknown"]), "highest": chance.choice([low, high])}
+    by_precheck = {
+        "version": other,
+        "stack": "acme",
+        "precheckedAfter": chance.choice(["none", "none", "unsigned", "a1"]),
+    }
+    adoption = {"version": chance.choice([case.runs or other, other]), "to": chance.choice([target, high])}
+    in_receipt = [
+        {"attempt": json.dumps({"lowest": low, "highest": high, "to": other})},
+        {f"waiver.{number}": json.dumps(waiver) for number, waiver in enumerate(waivers)},
+        {"declared": json.dumps({migration: declared})},
+        {f"migration.{migration}": chance.choice(["done", "{", "", '{"state": "complete", "reason": "checked"}'])},
+        {"history": json.dumps([event])},
+        {"digest": "sha256:1"},
+        chance.choice([{"format": "2"}, {"stack": "other"}, {"installed": "{"}, {"version": "latest"}]),
+    ]
+    changes = [{"receipt": receipt | keys} for keys in in_receipt] + [
+        {"marker": None},
+        {"marker": {"version": chance.choice([other, other, "latest"])}},
+        {"marker": by_precheck | before},
+        {"marker": by_precheck | before, "finished": by_precheck | before},
+        {"marker": None, "finished": by_precheck},
+        {"values": {"waivers": waivers}},
+        {"values": {"adopt": adoption | {"reason": "seen"}}},
+        {"values": {"adopt": adoption | {"reason": "seen"}}, "receipt": None, "finished": None},
+        {"workloads": (*case.workloads, {"helm.sh/chart": chance.choice([f"acme-{V(other)}", "acme"])})},
+    ]
+    return replace(case, runs=None, **chance.choice(changes))
+
+
+def case_of(seed):
+    """Every tenth case has a policy of the manual."""
+    chance = random.Random(seed)
+    while True:
+        fields = published()[seed // 10 % len(published())] if seed % 10 == 0 else _random_fields(chance)
+        versions = _versions_near(fields, chance)
+        variables = {name: chance.random() < 0.5 for name in fields.get("vars", {}) if chance.random() < 0.5}
+        is_alone = not fields.get("migrations") and not has_unquoted_version(fields) and chance.random() < 0.6
+        installed, target = next(versions), next(versions)
+        if chance.random() < 0.5:
+            installed, target = sorted([installed, target], key=V)
+        case = Case({"footprint": BUNDLE["footprint"]} | fields, target, variables, is_alone)
+        try:
+            assert case.bundle
+        except BadInput:
+            continue
+        case = _plain_cluster(case, chance, installed)
+        for _ in range(chance.choice([0, 0, 0, 1, 1, 2])):
+            case = _troubled(case, chance, next(versions))
+        return case
+
+
+def has_unquoted_version(fields):
+    return any(not isinstance(line, str) for line in fields.get("policy", {}).get("lines", []))

@@ -1,0 +1,145 @@
+"""Puts each case to the real templates, in one call of Helm, and to the gate's rules. `make soak` runs this module."""
+
+import json
+import re
+import sys
+import tempfile
+import time
+from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+from preflight import legacy
+from preflight.decide import decide
+from preflight.facts import Facts
+from preflight.footprint import Found
+from preflight.move import Question
+from receipt import codec
+from receipt.document import Document
+from receipt.errors import Unreadable, fact
+from receipt.marker import Marker
+from receipt.settings import parse_settings
+from receipt.transitions import check_owner
+from tests.harness import tools
+from tests.harness.charts import LIBRARY, Charts
+from tests.precheck.cases import MARKER, case_of, has_unquoted_version
+from tests.precheck.customer import Customer
+from tests.world import NOW, V
+
+# The findings that the precheck knows.
+KNOWN = {"major-skipped", "minor-skipped", "stop-skipped", "barrier-crossed", "downgrade", "version-blocked"}
+KNOWN |= {"migration-skipped", "migration-incomplete", "receipt-missing", "adoption-mismatch"}
+JUDGE = """
+kind: Refusals
+found:
+{{- range .Files.Get "cases.json" | fromJsonArray }}
+  - {{ include "upgrade-gate.v1._precheck-refusal" . | toJson }}
+{{- end }}
+"""
+
+
+def prechecks(cases, library=LIBRARY, helm=tools.HELM_3):
+    """The precheck's line for each case, which is empty if it says nothing."""
+    with tempfile.TemporaryDirectory() as folder:
+        chart = Charts(Path(folder)).make("1.0.0", include=JUDGE, library=library)
+        (chart / "cases.json").write_text(json.dumps([_as_the_chart_sees(case) for case in cases]))
+        text = tools.call(tools.helm(helm), "template", chart, "--show-only=templates/0.yaml")
+    return [json.loads(line) for line in re.findall('(?m)^  - (".*")$', text)]
+
+
+def _as_the_chart_sees(case):
+    config = {"release": "acme", "namespace": "shop", "instance": "acme", "chart": "acme", "valuesKey": "upgradeGate"}
+    config |= {"marker": MARKER, "finished": "acme-upgrade-finished", "createRoles": True, "isAlone": case.is_alone}
+    config |= {"bundle": {"stack": "acme"} | case.fields, "version": case.target, "vars": case.variables}
+    facts = {"receipt": case.receipt, "marker": case.marker, "finished": case.finished}
+    if not case.marker:
+        workloads = [{"name": "Deployment shop/web", "labels": labels} for labels in case.workloads]
+        claims = [{"name": "PersistentVolumeClaim shop/data"}] * case.has_claim
+        facts |= {"footprint": {"workloads": workloads, "claims": claims}, "legacyValue": case.legacy_value}
+    return facts | {"config": config | {"values": case.values, "args": {}, "text": ""}}
+
+
+def gate(case):
+    """The gate's decision on a case."""
+
+    def marker(data):
+        return data and fact(
+            lambda: Marker.from_manifest({"metadata": {"namespace": "shop", "name": ""}, "data": data})
+        )
+
+    settings = parse_settings(Document("values", case.values))
+    question = Question(case.bundle, case.bundle.version, NOW, settings, marker=MARKER, chart="acme")
+    receipt = case.receipt and fact(lambda: codec.decode(case.receipt, "receipt", keep_damaged=True))
+    if receipt and not isinstance(receipt, Unreadable):
+        receipt = check_owner(receipt, case.bundle) or receipt
+    if isinstance(receipt, Unreadable):
+        return decide(question, Facts(receipt))
+    footprint = "a workload" if case.workloads else "a claim" if case.has_claim else None
+    facts = Facts(receipt, footprint, applied=marker(case.marker), marker_sought=MARKER, finished=marker(case.finished))
+    facts = replace(facts, has_workloads=bool(case.workloads))
+    if not case.marker and case.legacy_value:
+        facts = facts.with_legacy([V(case.legacy_value)])
+    elif not case.marker and (label := case.fields.get("legacyMarker", {}).get("label")):
+        found = [Found("Deployment", {"namespace": "shop", "name": "web", "labels": one}) for one in case.workloads]
+        facts = facts.with_legacy(fact(lambda: legacy.from_labels(found, label, "acme")))
+    return decide(question, facts)
+
+
+def codes_in(line):
+    return set(re.match(r"REFUSED: [^[]+\[(.*?)\]\. ", line)[1].split(", ")) if line else set()
+
+
+def compare(case, line):
+    """Raises AssertionError unless the precheck's line agrees with the gate."""
+    decision, codes = gate(case), codes_in(line)
+    refused = {finding.code for finding in decision.refusals}
+    assert "\n" not in line, "the refusal has several lines"
+
+    # With no gate behind it, the precheck refuses where it is in doubt, and no more goes back than the gate would.
+    in_doubt = case.is_alone and case.runs is None and ("cannot be checked" in line or _adopts_in_doubt(case))
+    has_irreversible = case.is_alone and '"irreversible": true' in (case.receipt or {}).get("declared", "")
+    if not (in_doubt or has_irreversible or (case.is_alone and decision.verdict == "undecided")):
+        assert codes <= refused, f"the precheck refuses what the gate does not: {sorted(codes - refused)}"
+
+    if case.runs is not None and not has_unquoted_version(case.fields):
+        optional = {entry["id"] for entry in case.fields.get("migrations", []) if "when" in entry}
+        expected = {finding.code for finding in decision.refusals if finding.subject not in optional} & KNOWN
+        assert codes == expected, f"the precheck misses {sorted(expected - codes)} on a plain cluster"
+    elif case.is_alone and refused and not _adopts_in_doubt(case):
+        assert line, f"the precheck alone lets through {sorted(refused)}"
+
+
+def _adopts_in_doubt(case):
+    """The gate takes no adoption beside a receipt or a marker. The precheck alone takes one in any doubt."""
+    return "adopt" in case.values and (case.receipt or case.marker or len(case.workloads) > 3)
+
+
+def run(seeds, follow_every=10, **options):
+    """Compares the cases of some seeds. The customers of some of them go on to follow the advice, in further cases."""
+    counts = Counter()
+    waiting = [(seed, Customer(case_of(seed))) for seed in seeds]
+    while waiting:
+        lines = prechecks([customer.case for _, customer in waiting], **options)
+        going_on = []
+        for (seed, customer), line in zip(waiting, lines, strict=True):
+            counts.update(["cases", *codes_in(line)])
+            try:
+                compare(customer.case, line)
+                if follow_every and seed % follow_every in (0, 1) and customer.is_followed:
+                    if customer.act_on(line):
+                        going_on.append((seed, customer))
+                    else:
+                        counts["arrived"] += customer.steps > 1
+            except AssertionError as error:
+                raise AssertionError(f"seed {seed}: {error}\n{line}\n{customer.case}") from error
+        waiting = going_on
+    return counts
+
+
+if __name__ == "__main__":
+    count, start, batch = int(sys.argv[1]), time.monotonic(), 2500
+    with ProcessPoolExecutor() as pool:
+        batches = [range(first, min(first + batch, count)) for first in range(0, count, batch)]
+        total = sum(pool.map(run, batches), Counter())
+    print(f"The precheck agrees with the gate on {count:,} seeds, in {time.monotonic() - start:.0f} s: {dict(total)}")
