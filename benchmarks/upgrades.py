@@ -15,10 +15,14 @@ SETTING = {
 }
 # What Helm must do for the precheck alone, whatever its templates cost: three lookups, the marker and the hook.
 ONLY_HELMS_PART = """
-{{- range list "receipt" "marker" "finished" }}{{ $_ := lookup "v1" "ConfigMap" $.Release.Namespace (print "acme-" .) }}{{ end }}
+{{- range list "receipt" "marker" "finished" }}
+{{- $_ := lookup "v1" "ConfigMap" $.Release.Namespace (print "acme-" .) }}
+{{- end }}
 {apiVersion: v1, kind: ConfigMap, metadata: {name: acme-marker}, data: {version: "{{ .Chart.Version }}"}}
 ---
-{apiVersion: v1, kind: ConfigMap, metadata: {name: acme-finished, annotations: {helm.sh/hook: "post-install,post-upgrade"}}}
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: acme-finished, annotations: {helm.sh/hook: "post-install,post-upgrade"}}
 """
 RUNS = 24
 
@@ -31,7 +35,7 @@ def _idle_hook(event):
 
 
 class _Release:
-    """A release of a chart with one Deployment, in a namespace of its own. The library is a folder, as `init` leaves it."""
+    """A release of a chart with one Deployment, in its own namespace. The library is a folder, as `init` leaves it."""
 
     def __init__(self, folder, include=" ", *templates):
         self._charts, self._include, self._templates = Charts(folder), include, (SETTING, *templates)
