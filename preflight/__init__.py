@@ -1,11 +1,12 @@
-"""The `stack-preflight` program. `api` is its public API. To follow a verdict, read `check`, and then in this order:
+"""The `stack-preflight` program. `api` is its API.
 
-read     observe, with footprint, legacy, workloads, health and expressions, gives facts
-origin   origin and cross_check say where the move starts, and move holds that for the rules
-decide   decide runs rules/, then waivers. routes gives the way on, and remedies the printed commands
-record   record writes the attempt or the refusal, and locking admits the release
-report   report
+_check     the command that the hook runs: read, decide, record, report
+_read      reads the facts from a cluster
+_verdict   goes from the facts to a verdict. Its docstring gives the order in which to read it
+_rules     one small function for each finding
+_report    prints a verdict, its route and its commands
 
-foresight judges a move that is only supposed. The hook never imports the other commands: ci/ (lint and matrix),
-init/, rehearse/, fleet/, upgrade/, and charts.
+The hook never imports the other commands: _ci (lint and matrix), _init, _fleet, _rehearse, _upgrade, and their _helm.
 """
+
+import receipt  # noqa: F401  It lets the modules of 0.1.0 import.

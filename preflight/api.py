@@ -3,16 +3,17 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from preflight.decide import Decision, decide
-from preflight.facts import Facts, suppose
-from preflight.foresight import predict
-from preflight.move import Finding, Question
-from preflight.observe import needs_cluster, without_cluster
-from preflight.report import as_json, as_text
+from preflight._read.observe import without_cluster
+from preflight._report.json_report import as_json
+from preflight._report.report import as_text
+from preflight._verdict.decide import Decision, decide
+from preflight._verdict.facts import Facts, Question
+from preflight._verdict.move import Finding
+from preflight._verdict.supposed import predict, suppose
+from receipt._policy.checkpoints import Hop
+from receipt._state.release import check_owner
 from receipt.bundle import Bundle
-from receipt.checkpoints import Hop
 from receipt.model import Receipt
-from receipt.transitions import check_owner
 from receipt.version import Version
 
 __all__ = ["Decision", "Finding", "Hop", "as_json", "as_text", "judge"]
@@ -25,6 +26,6 @@ def judge(bundle: Bundle, installed: Receipt | Version, now: datetime | None = N
     """
     question = Question(bundle, bundle.version, now or datetime.now(UTC))
     if isinstance(installed, Version):
-        return predict(question, replace(suppose(installed, bundle), not_run=needs_cluster(bundle)))
+        return predict(question, replace(suppose(installed, bundle), not_run=bundle.needs_cluster))
     problem = check_owner(installed, bundle)
     return decide(question, Facts(problem) if problem else without_cluster(question, "The receipt", installed))

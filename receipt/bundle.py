@@ -1,12 +1,16 @@
 """What a vendor declares about one release. `bundle_file` builds it."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, NamedTuple, get_args
+from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
-from receipt.labels import CHART_LABEL
 from receipt.version import Version
 
+if TYPE_CHECKING:
+    from receipt._live_checks import Component, Health, Member, Requirement
+
+CHART_LABEL = "helm.sh/chart"
 WORKLOAD_KINDS = ("Deployment", "StatefulSet", "DaemonSet")
 
 Downgrade = Literal["within-major", "within-minor", "never"]
@@ -97,6 +101,11 @@ class Migration:
     blocking: bool = False
     url: str | None = None
 
+    @property
+    def aside(self) -> str:
+        """Its description, to put after a sentence."""
+        return f" ({self.description.rstrip('.')}.)" if self.description else ""
+
     def runs_in(self, version: Version) -> bool:
         return self.enabled and self.introduced_in <= version.core < self.required_before
 
@@ -132,79 +141,6 @@ class LegacyField:
 
 
 @dataclass(frozen=True)
-class Workload:
-    kind: str
-    namespace: str
-    name: str
-    container: str | None = None
-
-    def __str__(self) -> str:
-        return f"{self.kind} {self.namespace}/{self.name}"
-
-
-@dataclass(frozen=True)
-class Component:
-    """Software in the stack that has a version line of its own."""
-
-    name: str
-    tag: str
-    policy: Policy
-    workload: Workload
-    # The label that holds its version, if the image's tag does not.
-    label: str | None = None
-    # The customer chose the tag.
-    pinned: bool = False
-    # A regular expression whose first group finds its version in the image's name, if the tag does not hold it.
-    image_pattern: str | None = None
-
-    @cached_property
-    def version(self) -> Version | None:
-        return Version.from_tag(self.tag)
-
-
-@dataclass(frozen=True)
-class Member:
-    """One Helm release of a stack."""
-
-    name: str
-    namespace: str
-    chart: str
-    version: Version
-    # Where its live version is read. None if it is not checked.
-    verify: Literal["label", "helm"] | None = "label"
-    label: str = CHART_LABEL
-
-    @property
-    def key(self) -> str:
-        return f"{self.namespace}/{self.name}"
-
-
-@dataclass(frozen=True)
-class Requirement:
-    instance: str
-    namespace: str
-    at_least: Version
-
-
-@dataclass(frozen=True)
-class Health:
-    """A check on the objects with a name or a selector. With neither, on all of that resource."""
-
-    name: str
-    api_version: str
-    resource: str
-    # None for a resource that has no namespace.
-    namespace: str | None
-    object_name: str = ""
-    selector: str = ""
-    expression: str | None = None
-    # Where the expression stands, for an error in it.
-    source: str = ""
-    # It passes only when nothing matches.
-    absent: bool = False
-
-
-@dataclass(frozen=True)
 class Bundle:
     """A release's declarations for one customer: vars are filled in, and entries that do not apply are left out."""
 
@@ -216,10 +152,10 @@ class Bundle:
     # None if the bundle declares none; empty if none applies to this customer.
     footprint: tuple[Footprint, ...] | None = None
     legacy_marker: LegacyMarker | LegacyLabel | LegacyField | None = None
-    components: tuple[Component, ...] = ()
-    requires: tuple[Requirement, ...] = ()
-    health: tuple[Health, ...] = ()
-    members: tuple[Member, ...] = ()
+    components: tuple["Component", ...] = ()
+    requires: tuple["Requirement", ...] = ()
+    health: tuple["Health", ...] = ()
+    members: tuple["Member", ...] = ()
     # The label that the lock guards.
     version_label: str = CHART_LABEL
     # The chart's hash of all that it gave the hooks.
@@ -231,9 +167,30 @@ class Bundle:
     def migration_ids(self) -> frozenset[str]:
         return frozenset(migration.id for migration in self.migrations)
 
+    @property
+    def needs_cluster(self) -> tuple[str, ...]:
+        """The names of the fields that cannot be checked without a cluster."""
+        fields = {"footprint": self.footprint, "legacyMarker": self.legacy_marker, "releases": self.members}
+        checks = {"components": self.components, "requires": self.requires, "health": self.health}
+        return tuple(name for name, declared in (*fields.items(), *checks.items()) if declared)
+
     def with_blocked(self, more: tuple[Blocked, ...]) -> "Bundle":
         """With the block list of a newer release too, since a release cannot know that it is bad."""
         return replace(self, policy=replace(self.policy, blocked=(*more, *self.policy.blocked)))
 
     # Its name in 0.1.0.
     blocking = with_blocked
+
+
+def has_migration(release: Version, declares: Collection[str], migration: str, introduced_in: Version) -> bool:
+    """Whether a release knows a migration. A prerelease of `introduced_in` does if its bundle declares it."""
+    return release >= introduced_in or (release.core >= introduced_in and migration in declares)
+
+
+def __getattr__(name: str) -> object:
+    """Gives the classes that 0.1.0 had here, and that a plain verdict does not need."""
+    if name not in ("Workload", "Component", "Requirement", "Health"):
+        raise AttributeError(name)
+    from receipt import _live_checks
+
+    return getattr(_live_checks, name)

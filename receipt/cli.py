@@ -6,23 +6,24 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from receipt import flags, program, show, tasks, transitions, writer
-from receipt.changes.history import Stamp
-from receipt.codes import waiver_problem
+from receipt._commands import exit_status, flags, show, write
+from receipt._commands.flags import DURATION, VERSION, argument
+from receipt._commands.session import Session
+from receipt._migration import launcher, supervisor, waiting, wrapper
+from receipt._parse.names import check_id
+from receipt._policy.codes import waiver_problem
+from receipt._state import migration_state, overrides, reports
+from receipt._state.history import Stamp
+from receipt._state.store import once
 from receipt.errors import BadInput, Refused, Unreadable
-from receipt.flags import DURATION, VERSION, argument
-from receipt.migration import launcher, waiting, wrapper
 from receipt.model import Receipt, Waiver
-from receipt.names import check_id
-from receipt.session import Session
-from receipt.store import once
 
 
 def main(argv: list[str] | None = None) -> int:
     words = sys.argv[1:] if argv is None else argv
     # Split here, because argparse would take the task's own flags for ours.
     cut = words.index("--") if "--" in words else len(words)
-    return program.run(_parser(words[cut + 1 :]), words[:cut])
+    return exit_status.run(_parser(words[cut + 1 :]), words[:cut])
 
 
 def _reason(text: str) -> str:
@@ -51,7 +52,7 @@ def _parser(task_command: list[str]) -> argparse.ArgumentParser:
         sub.set_defaults(run=run, verb=name)
         return sub
 
-    sub = command(commands, "write", writer.write, "record that a bundle's version was applied")
+    sub = command(commands, "write", write.write, "record that a bundle's version was applied")
     flags.add_bundle_flags(sub)
     flags.add_hook_flags(sub)
     sub.add_argument("--best-effort", action="store_true", help="on failure, warn and exit 0")
@@ -88,7 +89,7 @@ def _parser(task_command: list[str]) -> argparse.ArgumentParser:
         "fail": command(group, "fail", _report, "report that it failed"),
         "reset": command(group, "reset", _report, "return it to pending, so that it must run again"),
         "wait": command(group, "wait", waiting.wait, "wait until it is complete, or until --timeout if one is given"),
-        "run": command(group, "run", partial(tasks.run, task_command), "run ID -- COMMAND, unless it is complete"),
+        "run": command(group, "run", partial(supervisor.run, task_command), "run ID -- COMMAND, unless it is complete"),
         "watch": command(group, "watch", wrapper.watch, "for the chart: report for a task in the same pod"),
         "launch": command(group, "launch", launcher.launch, "for the chart: start a detached task's Job"),
     }
@@ -97,7 +98,7 @@ def _parser(task_command: list[str]) -> argparse.ArgumentParser:
         add("id", type=argument(check_id), metavar="ID")
         add("more", nargs="*", type=argument(check_id), metavar="ID", help="more migrations of the same task")
         if name in ("start", "run"):
-            add("--deadline", type=DURATION, default=transitions.DEFAULT_DEADLINE, help="overdue after (default: 24h)")
+            add("--deadline", type=DURATION, default=reports.DEFAULT_DEADLINE, help="overdue after (default: 24h)")
         if name in ("start", "run", "watch"):
             add("--job", metavar="NAMESPACE/NAME", help="the task's Job, so that the gate can see what became of it")
         if name == "launch":
@@ -127,7 +128,7 @@ def _adopt(args: argparse.Namespace) -> int:
             raise Refused(
                 f"The marker says {marker.version}, not {args.version}. If the marker is wrong, add --replace."
             )
-    receipt = _change(session, transitions.adopt, args.version, args.reason, overrule=args.replace)
+    receipt = _change(session, overrides.adopt, args.version, args.reason, overrule=args.replace)
     session.say(f"Adopted {args.version} in {session.store.where}.", show.as_json(receipt))
     return 0
 
@@ -137,7 +138,7 @@ def _waive(args: argparse.Namespace) -> int:
         raise BadInput(problem)
     session = Session(args)
     waiver = Waiver(code=args.code, subject=args.subject, to=args.to, reason=args.reason)
-    receipt = _change(session, transitions.waive, waiver)
+    receipt = _change(session, overrides.waive, waiver)
     session.say(f"Waived {waiver.name} for the move to {args.to}.", show.as_json(receipt))
     return 0
 
@@ -161,13 +162,13 @@ def _reported(receipt: Receipt, stamp: Stamp, migrations: list[str], args: argpa
     for migration in migrations:
         match args.verb:
             case "start":
-                receipt = transitions.start(receipt, stamp, migration, args.deadline, args.job)
+                receipt = reports.start(receipt, stamp, migration, args.deadline, args.job)
             case "progress":
-                receipt = transitions.progress(receipt, stamp, migration, args.percent, args.message)
+                receipt = reports.progress(receipt, stamp, migration, args.percent, args.message)
             case "fail":
-                receipt = transitions.fail(receipt, stamp, migration, args.message)
+                receipt = reports.fail(receipt, stamp, migration, args.message)
             case "complete":
-                receipt = transitions.complete(receipt, stamp, migration, args.reason)
+                receipt = reports.complete(receipt, stamp, migration, args.reason)
             case _:
-                receipt = transitions.reset(receipt, stamp, migration, args.reason)
+                receipt = migration_state.reset(receipt, stamp, migration, args.reason)
     return receipt

@@ -1,12 +1,13 @@
 """The receipt: what a cluster is known to run. `codec` stores it, and `transitions` changes it."""
 
 import hashlib
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Literal
 
-from receipt.text import ago, format_time, one_line
+from receipt._text import ago, format_time, one_line
 from receipt.version import Version
 
 State = Literal["pending", "running", "complete", "failed"]
@@ -99,6 +100,11 @@ class Waiver(Record):
     @property
     def name(self) -> str:
         return f"{self.code} {self.subject}" if self.subject else self.code
+
+    @property
+    def key(self) -> str:
+        """What follows "waiver." in its key of the receipt."""
+        return re.sub(r"[^-.\w]", ".", f"{self.name} {self.to}", flags=re.ASCII)[:240]
 
     @property
     def fingerprint(self) -> str:

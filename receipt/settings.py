@@ -3,12 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
-from receipt.document import Document
+from receipt._parse.document import Document
+from receipt._parse.schema import parse_field, tidied
 from receipt.model import Waiver
-from receipt.schema import parse_field, tidied
 from receipt.version import Version
-from receipt.windows import Window
+
+if TYPE_CHECKING:
+    from receipt._policy.windows import Window
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Settings:
     variables: Mapping[str, str | bool] = field(default_factory=dict)
     waivers: tuple[Waiver, ...] = ()
     adoption: Adoption | None = None
-    windows: tuple[Window, ...] = ()
+    windows: tuple["Window", ...] = ()
     # Where these settings stand in the release's values, for remedies that name them.
     values_key: str = "upgradeGate"
     # For each member with `verify: helm`, the revisions that the chart found. None if it could not look.
@@ -46,7 +49,9 @@ def parse_settings(document: Document) -> Settings:
             value = value[part]
         return parse_field(document, path, Version.parse, value)
 
-    def window(index: int, entry: dict[str, str]) -> Window:
+    def window(index: int, entry: dict[str, str]) -> "Window":
+        from receipt._policy.windows import Window
+
         parse = partial(Window.parse, duration=entry["duration"], zone=entry.get("timeZone") or "UTC")
         return parse_field(document, ("windows", index), parse, entry["start"])
 

@@ -4,13 +4,13 @@ from datetime import UTC, datetime
 
 import yaml
 
-from preflight.decide import decide
-from preflight.facts import Facts, suppose
-from preflight.move import Question
-from receipt.bundle_file import parse_bundle
-from receipt.document import parse_document
+from preflight._verdict.decide import decide
+from preflight._verdict.facts import Facts, Question
+from preflight._verdict.supposed import suppose
+from receipt._parse.bundle import parse_bundle
+from receipt._parse.document import parse_document
+from receipt._state.history import Stamp
 from receipt.model import Receipt, Task
-from receipt.transitions import Stamp
 from receipt.version import Version
 
 V = Version.parse

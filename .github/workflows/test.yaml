@@ -34,7 +34,7 @@ jobs:
           cluster_name: tests
       - name: Load the images
         run: |
-          version=$(python -c 'import runpy; print(runpy.run_path("receipt/about.py")["VERSION"])')
+          version=$(python -c 'import runpy; print(runpy.run_path("receipt/_about.py")["VERSION"])')
           last=$(sed -n 's/^COMMIT = "\(.*\)"/\1/p' tests/harness/released.py)
           make image auto-upgrade-image
           git archive "$last" | docker build --tag "upgrade-gate:$last" -

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from receipt.connection import Connection
+from receipt._kube.connection import Connection
 from tests.harness import images, tools
 from tests.harness.control_plane import ControlPlane
 from tests.harness.kube import Kube

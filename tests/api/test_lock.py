@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 import yaml
 
-from receipt.cluster import Cluster, Resource
+from receipt._kube.cluster import Cluster, Resource
 from receipt.errors import Forbidden
 from tests.harness import tools
 from tests.harness.charts import BUNDLE, WRITER, labelled, marked, render

@@ -113,18 +113,18 @@ def test_every_doubt_runs_the_hooks(api, charts):
     with_key("version", "2.0.1", "acme-upgrade-marker")
     with_key("version", "2.0.1")
     with_key("format", "2")
-    for key in ("attempt", "writerFailure", "waiver.restore", "component.db"):
+    for key in ("attempt", "writerFailure", "waiver.restore"):
         with_key(key, "{}")
     with_key("refusedRevisions", '{"2": "3.0.0"}')
     with_key("declared", '{"fill": {"introducedIn": "2.0.0", "undone": true}}')
     with_key("declared", '{"fill": ')
 
     for image in ("postgres:16.4.0-debian-12-r0", "postgres:120", f"postgres@sha256:12{'a' * 62}"):
-        with_image("statefulset/db", image, "mirror.example:5000/postgres:12.7")
-    with_image("deployment/spilo", "spilo-4:3.1-p1", "spilo-3:9")
+        with_image("statefulset/db", image, "postgres:12-alpine")
+    with_image("deployment/spilo", "spilo-4:3.1-p1", "spilo-3:3.1-p1")
     api.kubectl("label", "deployment/web", "--overwrite", "release=web-4.0.0-2.0.0")
     ask("another label")
-    api.kubectl("label", "deployment/web", "--overwrite", "release=v2.0.0")
+    api.kubectl("label", "deployment/web", "--overwrite", "release=web-2.0.0")
     api.set_status("statefulset", "db", replicas=2, updatedReplicas=1)
     ask("pods that lag their template")
     api.set_status("statefulset", "db", replicas=2, updatedReplicas=2)
@@ -135,10 +135,10 @@ def test_every_doubt_runs_the_hooks(api, charts):
     ask("a failed takeover, whose gate must be replaced")
     api.kubectl("delete", "job", "acme-takeover-gate")
 
-    ask("the same versions in other words")
+    ask("all as it was")
     api.kubectl("delete", "statefulset", "db")
     ask("no workload")
-    assert [case for case in skips if skips[case]] == ["nothing is open", "the same versions in other words"]
+    assert [case for case in skips if skips[case]] == ["nothing is open", "all as it was"]
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 
-from receipt.cluster import Cluster, Resource
+from receipt._kube.cluster import Cluster, Resource
 
 
 @contextmanager

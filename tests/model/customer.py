@@ -4,8 +4,8 @@ import json
 import re
 import shlex
 
-from preflight import report
-from receipt import codec
+from preflight._report import report
+from receipt._state import codec
 from receipt.model import Receipt
 from receipt.settings import Adoption, Settings
 from tests.model.releases import IRREVERSIBLE, VERSIONS

@@ -6,26 +6,25 @@ from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
-from preflight.decide import decide
-from preflight.facts import Facts
-from preflight.move import Question
-from preflight.record import recorded
-from preflight.remedies import Place
-from receipt import codec, transitions
+from preflight._check.record import recorded
+from preflight._report.commands import CommandBuilder
+from preflight._verdict.decide import decide
+from preflight._verdict.facts import Facts, Question
+from receipt._lock import admitted
+from receipt._state import codec, history, migration_state, recording, reports
 from receipt.errors import Refused
-from receipt.lock import admitted
 from receipt.model import Receipt
 from receipt.settings import Settings
 from tests.harness import released
 
 MARKER = "acme-upgrade-marker"
-PLACE = Place("acme", "shop", "acme")
+PLACE = CommandBuilder("acme", "shop", "acme")
 
 
 class Call(NamedTuple):
     """What a gate is given, and what it finds."""
 
-    stamp: transitions.Stamp
+    stamp: history.Stamp
     revision: str
     rollback: bool
     settings: Settings
@@ -71,7 +70,7 @@ def writer(release, receipt, stamp):
     if release.old_library:
         return _from_old(released.modules().transitions.write(_to_old(receipt), stamp, _old_bundle(release)))
     with suppress(Refused):
-        return transitions.write(receipt or Receipt(), stamp, release.bundle, marker=MARKER, gated=release.has_gate)
+        return recording.write(receipt or Receipt(), stamp, release.bundle, marker=MARKER, gated=release.has_gate)
     return receipt
 
 
@@ -79,7 +78,7 @@ def report(release, receipt, verb, *arguments):
     """A task reports with the image of its own release."""
     if release.old_library:
         return _from_old(getattr(released.modules().transitions, verb)(_to_old(receipt), *arguments))
-    return getattr(transitions, verb)(receipt or Receipt(), *arguments)
+    return getattr(migration_state if verb == "reset" else reports, verb)(receipt or Receipt(), *arguments)
 
 
 def _old_gate(release, call):

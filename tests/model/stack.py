@@ -7,12 +7,11 @@ from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cache
 
-from preflight.decide import decide
-from preflight.facts import Facts
-from preflight.move import Question
-from preflight.record import recorded
-from receipt import transitions
-from receipt.changes.completion import Sighting
+from preflight._check.record import recorded
+from preflight._verdict.decide import decide
+from preflight._verdict.facts import Facts, Question
+from receipt._state import history, recording, reports
+from receipt._state.completion import Sighting
 from receipt.model import Receipt
 from receipt.settings import Settings
 from tests.world import NOW, V, bundle
@@ -72,7 +71,7 @@ class Stack:
 
     def stamp(self):
         self.clock += 1
-        return transitions.Stamp(str(self.clock), NOW + timedelta(seconds=self.clock), "helmfile")
+        return history.Stamp(str(self.clock), NOW + timedelta(seconds=self.clock), "helmfile")
 
     def seen(self, target):
         return {m.key: self.live.get(m.name, Live()).sightings(m) for m in target.members}
@@ -114,7 +113,7 @@ class Stack:
 
     def writer(self, target):
         waivers = self.receipt.attempt.waivers if self.receipt.attempt else ()
-        self._store(transitions.write(self.receipt, self.stamp(), target, seen=self.seen(target)), waivers)
+        self._store(recording.write(self.receipt, self.stamp(), target, seen=self.seen(target)), waivers)
         if self.is_in_place(target):
             assert (self.receipt.version, self.receipt.attempt) == (target.version, None), "a whole one is not recorded"
         if not self.receipt.attempt:
@@ -126,7 +125,7 @@ class Stack:
     def end_task(self, outcome):
         if self.task == "running":
             self.task = outcome
-            report = transitions.complete if outcome == "complete" else transitions.fail
+            report = reports.complete if outcome == "complete" else reports.fail
             self.receipt = report(self.receipt, self.stamp(), "add-tenants", None)
 
     def switch_search(self):
@@ -149,7 +148,7 @@ class Stack:
 
     def _start_task(self, target, outcome):
         if target.version.major == 2 and self.receipt.task("add-tenants").state != "complete":
-            self.task, self.receipt = "running", transitions.start(self.receipt, self.stamp(), "add-tenants")
+            self.task, self.receipt = "running", reports.start(self.receipt, self.stamp(), "add-tenants")
             if outcome != "running":
                 self.end_task(outcome)
 

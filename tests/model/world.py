@@ -5,9 +5,9 @@ from dataclasses import replace
 from datetime import timedelta
 from typing import NamedTuple
 
-from receipt import transitions
-from receipt.lock import admitted
-from receipt.marker import Marker
+from receipt._lock import admitted
+from receipt._state import history
+from receipt._state.marker import Marker
 from receipt.model import Receipt, Task, Waiver
 from receipt.settings import Settings
 from tests.model import hooks
@@ -142,7 +142,7 @@ class World:
 
     def stamp(self):
         self.clock += timedelta(minutes=1)
-        return transitions.Stamp("id", self.clock, "test")
+        return history.Stamp("id", self.clock, "test")
 
     def _last(self):
         return self.revisions[-1] if self.revisions else None

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import pytest
 
-from preflight.facts import Facts, Running
-from preflight.workloads import image_version, label_version
-from receipt import codec, transitions
+from preflight._verdict.facts import Facts, Running
+from receipt._kube.components import image_version, label_version
+from receipt._state import attempts, codec, recording
 from receipt.model import Receipt
 from receipt.version import Version
 from tests.world import STAMP, V, ask, bundle, codes
@@ -28,7 +28,7 @@ def cluster(receipt, *tags):
 def written(*bundles):
     receipt = Receipt()
     for each in bundles:
-        receipt = codec.decode(codec.encode(transitions.write(receipt, STAMP, each)), "receipt")
+        receipt = codec.decode(codec.encode(recording.write(receipt, STAMP, each)), "receipt")
     return receipt
 
 
@@ -102,7 +102,7 @@ def test_no_drift_for_a_pinned_tag_an_open_attempt_or_a_record_that_an_older_rel
     receipt = written(release("2.0.0", "4.1"))
     assert ask(release("3.0.0", "5.0", {"tag": "3.11"}), cluster(receipt, "3.11")).findings == ()
     assert ask(release("2.0.1", "4.1"), cluster(replace(receipt, version=V("1.9.0")), "3.11")).findings == ()
-    begun = transitions.begin(receipt, STAMP, release("3.0.0", "5.0"), lowest=V("2.0.0"), highest=V("2.0.0"))
+    begun = attempts.begin(receipt, STAMP, release("3.0.0", "5.0"), lowest=V("2.0.0"), highest=V("2.0.0"))
     begun = codec.decode(codec.encode(begun), "receipt")
     assert codes(ask(release("3.0.0", "5.0"), cluster(begun, "4.1", "5.0"))) == []
     abandoning = ask(release("2.0.0", "4.1"), cluster(begun, "5.0"))
@@ -112,7 +112,7 @@ def test_no_drift_for_a_pinned_tag_an_open_attempt_or_a_record_that_an_older_rel
 def test_changing_only_a_pin_opens_an_attempt_and_cannot_skip_either():
     receipt = written(release("2.0.0", "4.1", {"tag": "3.11"}))
     assert codes(ask(release("2.0.0", "4.1", {"tag": "5.0"}), cluster(receipt, "3.11"))) == ["component-skipped"]
-    assert transitions.begin(receipt, STAMP, release("2.0.0", "4.1"), lowest=V("2.0.0"), highest=V("2.0.0")).attempt
+    assert attempts.begin(receipt, STAMP, release("2.0.0", "4.1"), lowest=V("2.0.0"), highest=V("2.0.0")).attempt
 
 
 def test_tag_with_no_number_is_a_warning():

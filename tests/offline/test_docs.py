@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from receipt.schema import load_schema
+from receipt._parse.schema import load_schema
+from receipt._policy.codes import WAIVABLE
 from tests.harness import tools
 from tests.harness.charts import LIBRARY, render
 from tests.harness.tools import ROOT, call
@@ -79,8 +80,10 @@ def test_every_finding_code_has_its_row():
         source = "".join(path.read_text() for path in ROOT.glob(pattern))
         return re.findall(r'(?:Finding|undecided|problem)\(\s*(?:(?:field|\(.*\)),\s*)?"([a-z]+(?:-[a-z]+)*)",', source)
 
-    assert not unnamed(codes("preflight/*.py") + codes("preflight/rules/*.py"), ROOT / "docs/refused.md")
-    assert not unnamed(codes("preflight/ci/*.py"), ROOT / "docs/ci.md", ROOT / "docs/helmfile.md")
+    assert not unnamed(
+        [*WAIVABLE, *codes("preflight/_rules/*.py"), *codes("preflight/_check/*.py")], ROOT / "docs/refused.md"
+    )
+    assert not unnamed(codes("preflight/_ci/**/*.py"), ROOT / "docs/ci.md", ROOT / "docs/helmfile.md")
 
 
 def test_every_declared_key_of_the_library_is_described():

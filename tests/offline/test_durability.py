@@ -13,10 +13,10 @@ import pytest
 import yaml
 
 import receipt.cli
-from receipt import codec, transitions
+from receipt._state import attempts, codec, history, recording, reports
+from receipt._state.file_store import FileStore
 from receipt.bundle import Migration
 from receipt.model import Receipt
-from receipt.store import FileStore
 from tests.harness.tools import ROOT
 from tests.world import NOW, STAMP, V, ask, bundle, codes
 
@@ -66,12 +66,12 @@ def test_ten_thousand_upgrades_and_a_thousand_migrations_fit_and_keep_every_fact
         version, name = V(f"2.{number // 10}.{number % 10}"), f"{number:05}-backfill-the-owners-of-all-projects"
         added = () if number % 10 else (Migration(name, version, V("3.0.0"), irreversible=number == 10),)
         release = replace(release, version=version, migrations=(*release.migrations, *added))
-        stored = transitions.refuse(stored, stamp, V("9.0.0"), "REFUSED " * 30, str(2 * number))
-        stored = transitions.begin(stored, stamp, release, lowest=stored.version, highest=stored.version)
-        stored = transitions.write(stored, stamp, release)
+        stored = attempts.refuse(stored, stamp, V("9.0.0"), "REFUSED " * 30, str(2 * number))
+        stored = attempts.begin(stored, stamp, release, lowest=stored.version, highest=stored.version)
+        stored = recording.write(stored, stamp, release)
         if added:
-            stored = transitions.start(stored, stamp, name, job="acme/backfill")
-            stored = stored if number == 20 else transitions.complete(stored, stamp, name)
+            stored = reports.start(stored, stamp, name, job="acme/backfill")
+            stored = stored if number == 20 else reports.complete(stored, stamp, name)
     data = codec.encode(stored)
     size = sum(len(key) + len(text) for key, text in data.items())
     print(f"{size / 1024:.0f} KiB")
@@ -86,10 +86,10 @@ def test_ten_thousand_upgrades_and_a_thousand_migrations_fit_and_keep_every_fact
 
 def test_rollback_forward_over_an_undone_migration_is_refused_after_the_history_has_forgotten_it():
     fill = {"migrations": [{"id": "fill", "introducedIn": "2.1.0", "requiredBefore": "2.2.0"}]}
-    stored = transitions.complete(transitions.write(Receipt(), STAMP, bundle("2.2.0", **fill)), STAMP, "fill")
-    for patch in range(transitions.HISTORY_LENGTH + 1):
-        stored = transitions.write(stored, STAMP, bundle(f"2.0.{patch}"))
-    stored = transitions.refuse(stored, replace(STAMP, at=NOW), V("9.0.0"), "REFUSED")
+    stored = reports.complete(recording.write(Receipt(), STAMP, bundle("2.2.0", **fill)), STAMP, "fill")
+    for patch in range(history.HISTORY_LENGTH + 1):
+        stored = recording.write(stored, STAMP, bundle(f"2.0.{patch}"))
+    stored = attempts.refuse(stored, replace(STAMP, at=NOW), V("9.0.0"), "REFUSED")
     assert codes(ask(bundle("2.2.0", **fill), stored, rollback=True)) == ["migration-skipped"]
 
 

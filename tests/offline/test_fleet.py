@@ -12,8 +12,8 @@ import jsonschema
 import pytest
 import yaml
 
-from receipt.document import MAX_BYTES
-from receipt.schema import load_schema
+from receipt._parse.document import MAX_BYTES
+from receipt._parse.schema import load_schema
 from tests.harness.charts import BUNDLE
 
 FLEET = "stack-preflight fleet bundle.yaml"

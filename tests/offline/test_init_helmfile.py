@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from preflight.ci.helmfile_state import Helmfile
-from preflight.init.yaml_edits import GONE, edited
+from preflight._helm.helmfile_state import Helmfile
+from preflight._init.yaml_edits import GONE, edited
 from tests.harness import tools
 from tests.harness.tools import ROOT, call
 

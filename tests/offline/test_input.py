@@ -10,18 +10,18 @@ import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
-from preflight import report
-from preflight.remedies import Place
-from preflight.workloads import image_version, label_version
-from receipt import codec
-from receipt.bundle_file import parse_bundle
-from receipt.document import Document, parse_document
+from preflight._report import report
+from preflight._report.commands import CommandBuilder
+from receipt._kube.components import image_version, label_version
+from receipt._parse.bundle import parse_bundle
+from receipt._parse.document import Document, parse_document
+from receipt._policy.windows import Window
+from receipt._state import codec
+from receipt._text import parse_duration, parse_time
 from receipt.errors import BadInput, Unreadable
 from receipt.model import Receipt, Task
 from receipt.settings import parse_settings
-from receipt.text import parse_duration, parse_time
 from receipt.version import Version
-from receipt.windows import Window
 from tests.harness.tools import ROOT
 from tests.world import FULL, V, ask, bundle
 
@@ -207,7 +207,7 @@ def test_others_text_cannot_steer_a_terminal_or_pose_as_a_line():
 
 
 def test_others_text_is_one_word_of_a_printed_command(tmp_path):
-    line = Place(namespace=HOSTILE).waive("health-failed", V("2.0.0"), HOSTILE).strip()
+    line = CommandBuilder(namespace=HOSTILE).waive("health-failed", V("2.0.0"), HOSTILE).strip()
     echo = f'kubectl() {{ printf "%s\\0" "$@"; }}; {line}'
     words = subprocess.run(["sh", "-c", echo], cwd=tmp_path, capture_output=True).stdout.decode().split("\0")
     (waiver,) = json.loads(words[-2])["data"].values()

@@ -5,11 +5,12 @@ import random
 
 import pytest
 
-from preflight import report
-from preflight.facts import Facts, Running
-from receipt import transitions
-from receipt.live.components import version_in_mark
-from receipt.marker import Marker
+from preflight._report import report
+from preflight._report.json_report import as_json
+from preflight._verdict.facts import Facts, Running
+from receipt._kube.components import version_in_mark
+from receipt._state import recording
+from receipt._state.marker import Marker
 from receipt.model import Receipt
 from receipt.settings import Adoption, Settings
 from receipt.version import Version
@@ -95,7 +96,7 @@ def test_stop_with_when_holds_only_a_customer_who_has_used_the_feature(cli, writ
     cli("stack-preflight check --from=1.0.0 --var=npm=true", files[-1]).failed("Route: 1.0.0 -> 1.1.x -> 1.2.0")
     assert "1.0.0 -> 1.1.0 -> 1.2.0" in cli("stack-preflight matrix --var=npm=true", *files).out
     for was_on, expected in {True: ["stop-skipped"], False: []}.items():
-        receipt = transitions.write(Receipt(), STAMP, bundle("1.0.0", {"npm": was_on}, **fields))
+        receipt = recording.write(Receipt(), STAMP, bundle("1.0.0", {"npm": was_on}, **fields))
         assert codes(ask(bundle("1.2.0", {"npm": True}, **fields), receipt)) == expected
 
 
@@ -114,7 +115,7 @@ def test_stop_with_when_holds_only_a_customer_who_has_used_the_feature(cli, writ
 def test_vendors_page_is_printed_with_its_finding(fields):
     decision = ask(bundle("2.0.0", **fields), running("15.1"))
     assert f"See {PAGE}" in report.as_text(decision)
-    assert [finding["url"] for finding in report.as_json(decision)["findings"]] == [PAGE]
+    assert [finding["url"] for finding in as_json(decision)["findings"]] == [PAGE]
 
 
 def test_skipped_release_is_named_before_the_manual_work():
@@ -160,7 +161,7 @@ class TestIgnoredSuffixes:
         for version in ("1.6.2-hotfix.1", "1.6.2-hotfix.2", "1.6.2", "1.7.0-SNAPSHOT", "1.8.0"):
             release = self.release(version, migrations=migrations)
             assert ask(release, receipt).findings == ()
-            receipt = transitions.write(receipt, STAMP, release)
+            receipt = recording.write(receipt, STAMP, release)
             assert (str(receipt.version), receipt.task("fill").state) == (version, "complete")
         assert codes(ask(self.release("1.6.1"), at("1.6.2-hotfix.1"))) == ["downgrade"]
         assert codes(ask(bundle("1.6.2-hotfix.1", policy={"downgrade": "never"}), at("1.6.2"))) == ["downgrade"]

@@ -12,7 +12,7 @@ import pytest
 import yaml
 from jsonschema import Draft202012Validator
 
-from receipt.schema import load_schema
+from receipt._parse.schema import load_schema
 from tests.harness.control_plane import until
 from tests.world import FULL
 
@@ -199,3 +199,11 @@ def test_task_past_its_deadline_shows_as_unknown(cli, write):
     task = json.dumps({"state": "running", "deadline": "2001-01-01T00:00:00Z"})
     write("r.yaml", {"kind": "ConfigMap", "data": {"migration.fill": task}})
     assert "fill  unknown  overdue since 2001-01-01T00:00:00Z" in cli("stack-receipt show --receipt r.yaml").out
+
+
+def test_gated_writer_records_no_move_that_the_gate_refuses(cli, write):
+    bundle = write("bundle.yaml", {"stack": "acme", "version": "1.5.0", "policy": {"blocked": [{"version": "1.5.0"}]}})
+    cli("stack-receipt adopt 1.2.0 --reason seen --receipt r.yaml").ok()
+    cli("stack-preflight check --receipt r.yaml", bundle).failed("version-blocked")
+    cli("stack-receipt write --gated --receipt r.yaml", bundle).failed("installs a blocked release")
+    assert cli("stack-receipt show --receipt r.yaml -o json").json["version"] == "1.2.0"

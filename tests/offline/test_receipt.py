@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from receipt import codec, transitions
+from receipt._state import attempts, codec, overrides, recording, reports
 from receipt.errors import Refused, Unreadable
 from receipt.model import Attempt, Declared, Event, Receipt, Refusal, Task, Waiver
 from tests.world import NOW, STAMP, V, at, bundle
@@ -54,7 +54,7 @@ def test_receipts_round_trip_with_unknown_keys_and_fields(receipt):
 @settings(max_examples=60)
 @given(receipts)
 def test_an_older_writer_keeps_what_it_does_not_know(receipt):
-    new = transitions.write(transitions.start(receipt, STAMP, "a"), STAMP, bundle("1.2.0", migrations=FILL))
+    new = recording.write(reports.start(receipt, STAMP, "a"), STAMP, bundle("1.2.0", migrations=FILL))
     merged = codec.encode(receipt) | codec.changes(receipt, new)
     stored = codec.decode({key: text for key, text in merged.items() if text is not None}, "r")
     assert stored.extra == receipt.extra
@@ -65,7 +65,7 @@ def test_an_older_writer_keeps_what_it_does_not_know(receipt):
 
 def test_keys_that_keep_their_meaning_are_not_rewritten():
     old = codec.decode({"version": " v1.2 \n", "migration.a": "complete\n"}, "r")
-    assert set(codec.changes(old, transitions.start(old, STAMP, "b"))) == {"format", "migration.b"}
+    assert set(codec.changes(old, reports.start(old, STAMP, "b"))) == {"format", "migration.b"}
 
 
 @pytest.mark.parametrize(
@@ -90,40 +90,40 @@ def test_receipt_that_makes_no_sense_names_the_cause(data, message):
 
 def test_writer_never_completes_a_migration_and_repeats_nothing():
     target = bundle("1.2.0", migrations=FILL)
-    written = transitions.write(Receipt(), STAMP, target)
+    written = recording.write(Receipt(), STAMP, target)
     assert written.task("fill").state == "pending"
-    assert transitions.write(written, STAMP, target) == written
-    assert transitions.begin(written, STAMP, target, lowest=V("1.2.0"), highest=V("1.2.0")) == written
+    assert recording.write(written, STAMP, target) == written
+    assert attempts.begin(written, STAMP, target, lowest=V("1.2.0"), highest=V("1.2.0")) == written
 
 
 def test_late_reports_never_undo_complete():
-    done = transitions.complete(Receipt(), STAMP, "fill")
-    assert transitions.fail(done, STAMP, "fill", "late") == done
-    assert transitions.progress(done, STAMP, "fill", 10, None) == done
-    assert transitions.start(done, STAMP, "fill") == done
+    done = reports.complete(Receipt(), STAMP, "fill")
+    assert reports.fail(done, STAMP, "fill", "late") == done
+    assert reports.progress(done, STAMP, "fill", 10, None) == done
+    assert reports.start(done, STAMP, "fill") == done
 
 
 def test_retry_takes_over_and_the_dead_pod_cannot_fail_it():
     second = replace(STAMP, by="second", at=NOW + timedelta(hours=1))
-    receipt = transitions.start(transitions.start(Receipt(), STAMP, "fill", timedelta(hours=2)), second, "fill")
+    receipt = reports.start(reports.start(Receipt(), STAMP, "fill", timedelta(hours=2)), second, "fill")
     assert (receipt.task("fill").by, receipt.task("fill").deadline) == ("second", NOW + timedelta(hours=2))
-    assert transitions.fail(receipt, STAMP, "fill", "killed", if_owner=True) == receipt
+    assert reports.fail(receipt, STAMP, "fill", "killed", if_owner=True) == receipt
 
 
 def test_report_that_arrives_after_a_rollback_does_not_count():
     new = bundle("1.2.0", migrations=FILL)
-    receipt = transitions.write(
-        transitions.start(transitions.write(Receipt(), STAMP, new), STAMP, "fill"), STAMP, bundle("1.1.0")
+    receipt = recording.write(
+        reports.start(recording.write(Receipt(), STAMP, new), STAMP, "fill"), STAMP, bundle("1.1.0")
     )
     late = replace(receipt, migrations={"fill": Task(state="complete")})
     assert late.task("fill").state == "pending"
-    again = transitions.begin(late, STAMP, new, lowest=V("1.1.0"), highest=V("1.1.0"))
+    again = attempts.begin(late, STAMP, new, lowest=V("1.1.0"), highest=V("1.1.0"))
     assert again.task("fill").state == "pending"
-    assert transitions.complete(again, STAMP, "fill").task("fill").state == "complete"
+    assert reports.complete(again, STAMP, "fill").task("fill").state == "complete"
 
 
 def test_adoption_overrules_a_receipt_only_when_told_to():
     with pytest.raises(Refused, match=r"already records 1\.0\.0"):
-        transitions.adopt(at("1.0.0"), STAMP, V("2.0.0"), "why")
-    adopted = transitions.adopt(at("1.0.0"), STAMP, V("2.0.0"), "why", overrule=True)
+        overrides.adopt(at("1.0.0"), STAMP, V("2.0.0"), "why")
+    adopted = overrides.adopt(at("1.0.0"), STAMP, V("2.0.0"), "why", overrule=True)
     assert (adopted.version, json.loads(codec.encode(adopted)["history"])[0]["reason"]) == (V("2.0.0"), "why")

@@ -4,7 +4,7 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
-from preflight.upgrade.registry import list_tags
+from preflight._upgrade.registry import list_tags
 
 PAGES = {
     "/v2/charts/acme/tags/list": (["1.0.0"], '</v2/charts/acme/tags/list?last=1.0.0&n=1>; rel="next"'),

@@ -5,11 +5,11 @@ from itertools import pairwise
 
 import pytest
 
-from preflight.ci.rendering import render
-from preflight.ci.series import Series
-from preflight.rehearse.script import Chart, write_script
-from receipt.bundle_file import parse_bundle
-from receipt.document import Document
+from preflight._ci.series import Series
+from preflight._helm.rendering import render
+from preflight._rehearse.script import Chart, write_script
+from receipt._parse.bundle import parse_bundle
+from receipt._parse.document import Document
 from tests.harness import generated, tools
 from tests.harness.charts import BUNDLE, HOOKS, WRITER
 

@@ -8,7 +8,7 @@ import sys
 import pytest
 import yaml
 
-from preflight.ci.label_selectors import matches
+from preflight._ci.label_selectors import matches
 from tests.harness import tools
 from tests.harness.charts import BUNDLE, LIBRARY, WRITER, labelled
 from tests.harness.kube import workload
@@ -278,7 +278,9 @@ def test_check_of_a_bundle_file_loads_none_of_this(write):
     code = "import sys, preflight.cli; preflight.cli.main(sys.argv[1:]); print(*sys.modules)"
     command = [sys.executable, "-c", code, "check", write("b.yaml", BUNDLE | {"version": "2.0.0"}), "--from=1.1.0"]
     loaded = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
-    assert [name for name in loaded if name.startswith(("preflight.ci", "preflight.upgrade", "preflight.charts"))] == []
+    assert [
+        name for name in loaded if name.startswith(("preflight._ci", "preflight._upgrade", "preflight._helm"))
+    ] == []
 
 
 @pytest.mark.parametrize(

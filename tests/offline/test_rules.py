@@ -3,7 +3,7 @@ from datetime import timedelta
 
 import pytest
 
-from preflight.facts import Facts
+from preflight._verdict.facts import Facts
 from receipt.errors import Unreadable
 from receipt.model import Attempt, Declared, Receipt, Refusal, Task, Waiver
 from receipt.settings import Adoption, Settings
@@ -111,7 +111,7 @@ def test_old_bundle_learns_of_an_irreversible_migration_from_the_receipt(state, 
 def test_what_cannot_be_read_is_undecided_whatever_is_waived(facts):
     waivers = [Waiver(code=code, to=V("1.1.0"), reason="x") for code in ("receipt-unreadable", "footprint-unreadable")]
     decision = ask(bundle("1.1.0"), facts, settings=Settings(waivers=tuple(waivers)))
-    assert (decision.verdict, decision.move.origin.source == "fresh") == ("undecided", False)
+    assert (decision.verdict, decision.move.baseline.source == "fresh") == ("undecided", False)
 
 
 def test_refusal_outranks_undecided():

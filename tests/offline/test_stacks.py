@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import pytest
 
-from preflight.facts import Facts
-from preflight.record import recorded
-from receipt import codec, transitions
-from receipt.marker import Marker
+from preflight._check.record import recorded
+from preflight._verdict.facts import Facts
+from receipt._state import codec, overrides, recording, reports
+from receipt._state.marker import Marker
 from receipt.model import Receipt, Waiver
 from tests.harness import released
 from tests.harness.charts import render
@@ -72,7 +72,7 @@ def test_mistyped_selector_withdraws_no_attempt_that_may_have_moved_a_member_whi
 def test_waiver_of_a_member_holds_for_the_writer_of_that_version_alone(place):
     stack, waiver = stack_at("2.0.0"), Waiver(code="release-mismatch", subject="db", to=V("2.1.0"), reason="pinned")
     if place == "receipt":
-        stack.receipt = transitions.waive(stack.receipt, STAMP, waiver)
+        stack.receipt = overrides.waive(stack.receipt, STAMP, waiver)
     in_values = (waiver,) if place == "values" else ()
     assert stack.helmfile("2.1.0", selected=["cache", "schema", *APPS], waivers=in_values)
     assert (stack.receipt.version, stack.receipt.attempt) == (V("2.1.0"), None)
@@ -119,7 +119,7 @@ def with_add_on(version, is_on):
 def test_add_on_in_3_needs_the_migration_of_2_only_if_it_ran_in_2(history, refusals):
     receipt = Receipt()
     for is_on in history:
-        receipt = transitions.write(receipt, STAMP, with_add_on("2.0.0", is_on))
+        receipt = recording.write(receipt, STAMP, with_add_on("2.0.0", is_on))
     target = with_add_on("3.0.0", True)
     decision = ask(target, receipt)
     assert codes(decision) == refusals
@@ -135,27 +135,27 @@ def chart_gate(receipt, version, applied, **options):
 @pytest.fixture
 def left_open():
     """A single chart that has applied 2.0.0, whose blocking migration has failed."""
-    receipt = transitions.write(Receipt(), STAMP, bundle("1.1.0"), marker=MARKER)
-    receipt = transitions.fail(chart_gate(receipt, "2.0.0", "1.1.0")[1], STAMP, "split", "disk full")
-    return transitions.write(receipt, STAMP, bundle("2.0.0", migrations=SPLIT), marker=MARKER, gated=True)
+    receipt = recording.write(Receipt(), STAMP, bundle("1.1.0"), marker=MARKER)
+    receipt = reports.fail(chart_gate(receipt, "2.0.0", "1.1.0")[1], STAMP, "split", "disk full")
+    return recording.write(receipt, STAMP, bundle("2.0.0", migrations=SPLIT), marker=MARKER, gated=True)
 
 
 def test_writer_leaves_a_blocking_migration_open_and_the_next_gate_closes_it(left_open):
     assert (left_open.version, left_open.attempt.lagging) == (V("1.1.0"), {"split": "has failed: disk full"})
     assert chart_gate(left_open, "3.0.0", "2.0.0")[0].verdict == "refused"
-    decision, receipt = chart_gate(transitions.complete(left_open, STAMP, "split"), "3.0.0", "2.0.0")
+    decision, receipt = chart_gate(reports.complete(left_open, STAMP, "split"), "3.0.0", "2.0.0")
     assert (decision.verdict, receipt.version, receipt.attempt.to) == ("allowed", V("2.0.0"), V("3.0.0"))
 
 
 def test_gate_closes_no_attempt_whose_release_was_taken_back_with_no_hooks(left_open):
-    decision, receipt = chart_gate(transitions.complete(left_open, STAMP, "split"), "3.0.0", "1.1.0")
+    decision, receipt = chart_gate(reports.complete(left_open, STAMP, "split"), "3.0.0", "1.1.0")
     assert (decision.verdict, receipt.version) == ("refused", V("1.1.0"))
 
 
 def test_no_rollback_reaches_a_release_whose_blocking_migration_is_not_complete(left_open):
     decision, receipt = chart_gate(left_open, "1.1.0", "2.0.0", rollback=True)
     assert decision.verdict == "allowed"
-    receipt = transitions.write(receipt, STAMP, bundle("1.1.0"), marker=MARKER, gated=True)
+    receipt = recording.write(receipt, STAMP, bundle("1.1.0"), marker=MARKER, gated=True)
     assert codes(chart_gate(receipt, "2.0.0", "1.1.0", rollback=True)[0]) == ["migration-incomplete"]
     assert chart_gate(receipt, "2.0.0", "1.1.0")[0].verdict == "allowed"
 
@@ -163,7 +163,7 @@ def test_no_rollback_reaches_a_release_whose_blocking_migration_is_not_complete(
 def test_last_release_keeps_judges_and_overwrites_the_receipt_of_a_half_upgraded_stack():
     old, stack = released.modules(), stack_at("1.1.0")
     stack.helmfile("2.0.0", selected=DATA, task="running")
-    ours = transitions.note_failure(stack.receipt, STAMP, "polcy")
+    ours = recording.note_failure(stack.receipt, STAMP, "polcy")
     theirs = old.codec.decode(codec.encode(ours), "receipt")
 
     def back(receipt):

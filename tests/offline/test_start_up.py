@@ -10,9 +10,11 @@ import pytest
 import yaml
 from jsonschema import Draft202012Validator
 
-from receipt.document import parse_document
-from receipt.fits import surely_fits
-from receipt.schema import inlined, load_schema
+import preflight._verdict
+from receipt._parse.document import parse_document
+from receipt._parse.quick_validation import is_surely_valid
+from receipt._parse.schema import inlined, load_schema
+from tests.harness.tools import ROOT
 from tests.world import FULL
 
 ODD = [None, True, False, 0, 1, 1.5, 10**4, "", "a", "A b", "1", "1.2.0", "release", "x" * 2000, [], [None], {}]
@@ -52,13 +54,13 @@ def test_quick_look_agrees_with_the_library(name, part):
     for _ in range(200 if part else 800):
         value = drawn(schema, rng)
         verdicts.add(verdict := library.is_valid(value))
-        assert surely_fits(value, schema) == verdict, value
+        assert is_surely_valid(value, schema) == verdict, value
     assert verdicts == {True, False}
 
 
 def test_quick_look_leaves_an_unknown_keyword_to_the_library():
-    assert not surely_fits([1, 1], {"type": "array", "uniqueItems": True})
-    assert surely_fits(parse_document(FULL.encode(), "bundle.yaml").value, inlined("bundle", None))
+    assert not is_surely_valid([1, 1], {"type": "array", "uniqueItems": True})
+    assert is_surely_valid(parse_document(FULL.encode(), "bundle.yaml").value, inlined("bundle", None))
 
 
 def test_gate_and_writer_import_no_validator_for_good_input_and_none_of_the_vendors_commands(write, tmp_path):
@@ -67,12 +69,12 @@ def test_gate_and_writer_import_no_validator_for_good_input_and_none_of_the_vend
     for package, *words in [("receipt", "write"), ("preflight", "check", "--begin")]:
         code = f"import sys, {package}.cli as cli; assert cli.main(sys.argv[1:]) == 0; print(*sys.modules)"
         done = subprocess.run([sys.executable, "-c", code, *words, *flags], capture_output=True, text=True, check=True)
-        unused = {"jsonschema", "kubernetes", "tarfile", "preflight.ci", "preflight.init", "preflight.upgrade"}
+        unused = {"jsonschema", "kubernetes", "tarfile", "preflight._ci", "preflight._init", "preflight._upgrade"}
         assert not unused & set(done.stdout.split())
 
 
 def test_pods_own_account_needs_a_token_and_no_kubernetes_client(write, tmp_path):
-    code = "import sys, receipt.connection as c; c._POD_ACCOUNT = sys.argv[1]; "
+    code = "import sys, receipt._kube.connection as c; c._POD_ACCOUNT = sys.argv[1]; "
     code += "print(c.Connection(None, None).namespace, 'kubernetes' in sys.modules)"
     pod = os.environ | {"KUBERNETES_SERVICE_HOST": "127.0.0.1", "KUBERNETES_SERVICE_PORT": "443"}
 
@@ -84,3 +86,10 @@ def test_pods_own_account_needs_a_token_and_no_kubernetes_client(write, tmp_path
     assert "token is empty" in connect().stderr
     write("token", "secret")
     assert connect().stdout == "shop False\n"
+
+
+def test_way_from_facts_to_a_verdict_is_short():
+    names = [line.split()[0] for line in preflight._verdict.__doc__.split("\n\n")[1].splitlines()]
+    paths = [ROOT / (name if "." in name else f"preflight._verdict.{name}").replace(".", "/") for name in names]
+    assert len(paths) == 6
+    assert sum(len(path.with_suffix(".py").read_text().splitlines()) for path in paths) <= 800

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from preflight.facts import Facts
-from receipt.changes import reports
-from receipt.migration.runs import read_progress
+from preflight._verdict.facts import Facts
+from receipt._migration.runs import read_progress
+from receipt._state import reports
+from receipt._state.file_store import FileStore
 from receipt.model import Task
-from receipt.store import FileStore
 from tests.harness.charts import BUNDLE
 from tests.world import NOW, STAMP, ask, at, bundle
 

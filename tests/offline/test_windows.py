@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from receipt._policy.windows import Window
+from receipt._text import parse_time
 from receipt.settings import Settings
-from receipt.text import parse_time
-from receipt.windows import Window
 from tests.world import ask, bundle, codes
 
 NIGHTLY = "30 2 * * * 2h Europe/Berlin"

@@ -10,17 +10,16 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from preflight import legacy
-from preflight.decide import decide
-from preflight.facts import Facts
-from preflight.footprint import Found
-from preflight.move import Question
-from receipt import codec
-from receipt.document import Document
+from preflight._read import legacy_marker
+from preflight._read.footprint import Found
+from preflight._verdict.decide import decide
+from preflight._verdict.facts import Facts, Question
+from receipt._parse.document import Document
+from receipt._state import codec
+from receipt._state.marker import Marker
+from receipt._state.release import check_owner
 from receipt.errors import Unreadable, fact
-from receipt.marker import Marker
 from receipt.settings import parse_settings
-from receipt.transitions import check_owner
 from tests.harness import tools
 from tests.harness.charts import LIBRARY, Charts
 from tests.precheck.cases import MARKER, case_of, has_unquoted_version
@@ -82,7 +81,7 @@ def gate(case):
         facts = facts.with_legacy([V(case.legacy_value)])
     elif not case.marker and (label := case.fields.get("legacyMarker", {}).get("label")):
         found = [Found("Deployment", {"namespace": "shop", "name": "web", "labels": one}) for one in case.workloads]
-        facts = facts.with_legacy(fact(lambda: legacy.from_labels(found, label, "acme")))
+        facts = facts.with_legacy(fact(lambda: legacy_marker.from_labels(found, label, "acme")))
     return decide(question, facts)
 
 

@@ -67,23 +67,26 @@ Checks a value against its kind from _keys.tpl. Each template here takes value, 
   {{- if not (regexMatch "^[-+]?[0-9]{1,15}$" $text) -}}{{- include "upgrade-gate.v1._reject" (list . "a whole number") -}}{{- end -}}
   {{- $value = atoi $text -}}
 
-{{- else if has .kind (list "seconds" "seconds-or-zero") -}}
-  {{- if not (regexMatch "^([0-9]{1,9}|([0-9]{1,9}[dhms])+)$" $text) -}}
+{{- else if has .kind (list "duration" "seconds" "seconds-or-zero") -}}
+  {{- /* receipt/_text.py has the same grammar. A number with no unit is seconds. */ -}}
+  {{- if not (regexMatch `^([0-9]{1,9}(\.[0-9]+)?[dhms])*([0-9]{1,9}(\.[0-9]+)?)?$` (trim $text)) -}}
     {{- include "upgrade-gate.v1._reject" (list . "whole seconds, or a duration such as 90s, 15m or 1h30m") -}}
   {{- end -}}
   {{- $units := dict "d" 86400 "h" 3600 "m" 60 "s" 1 "" 1 -}}
-  {{- $value = 0 -}}
-  {{- range regexFindAll "[0-9]+[dhms]?" $text -1 -}}
-    {{- $value = add $value (mul (regexFind "[0-9]+" . | atoi) (get $units (regexFind "[dhms]" .))) -}}
+  {{- $seconds := 0.0 -}}
+  {{- range regexFindAll "[0-9.]+[dhms]?" $text -1 -}}
+    {{- $seconds = addf $seconds (mulf (regexFind "[0-9.]+" .) (get $units (regexFind "[dhms]" .))) -}}
   {{- end -}}
-  {{- if and (eq .kind "seconds") (not $value) -}}{{- include "upgrade-gate.v1._reject" (list . "one second or more") -}}{{- end -}}
-
-{{- else if eq .kind "duration" -}}
-  {{- /* It stays text, for a program to read. */ -}}
-  {{- if not (regexMatch "^([0-9]+d)?([0-9]+h)?([0-9]+m)?([0-9.]+s?)?$" (trim $text)) -}}
-    {{- include "upgrade-gate.v1._reject" (list . "a duration such as 90s, 15m, 1h30m or 2d") -}}
+  {{- if eq .kind "duration" -}}
+    {{- /* It stays text, for a program to read. */ -}}
+    {{- $value = $text -}}
+  {{- else if ne $seconds (floor $seconds) -}}
+    {{- include "upgrade-gate.v1._reject" (list . "whole seconds, or a duration such as 90s, 15m or 1h30m") -}}
+  {{- else if and (eq .kind "seconds") (not $seconds) -}}
+    {{- include "upgrade-gate.v1._reject" (list . "one second or more") -}}
+  {{- else -}}
+    {{- $value = int64 $seconds -}}
   {{- end -}}
-  {{- $value = $text -}}
 
 {{- else if contains "|" .kind -}}
   {{- $choices := splitList "|" .kind -}}

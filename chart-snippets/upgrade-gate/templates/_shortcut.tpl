@@ -29,11 +29,10 @@ This holds no upgrade rule: in any doubt the hooks run.
 {{- $config := .config -}}
 {{- if and $config.inputs $config.receipt .root.Release.IsUpgrade (not $config.lock) -}}
   {{- $marker := (lookup "v1" "ConfigMap" $config.namespace $config.marker).data | default dict -}}
-  {{- $state := dict "receipt" $config.receipt "marker" $marker "inputs" $config.inputs "revision" $config.revision
+  {{- $state := dict "receipt" $config.receipt "marker" $marker "inputs" (include "upgrade-gate.v1._inputs-with-components" $config) "revision" $config.revision
     "version" (include "upgrade-gate.v1._version" $config | toString) -}}
   {{- /* The failed gate of a takeover blocks an uninstall until a gate has passed. */ -}}
-  {{- if not (or (include "upgrade-gate.v1._doubts" $state) (include "upgrade-gate.v1._moved-components" $config)
-    (include "upgrade-gate.v1._is-takeover" .)) -}}idle{{- end -}}
+  {{- if not (or (include "upgrade-gate.v1._doubts" $state) (include "upgrade-gate.v1._is-takeover" .)) -}}idle{{- end -}}
 {{- end -}}
 {{- end -}}
 
@@ -58,65 +57,35 @@ This holds no upgrade rule: in any doubt the hooks run.
 {{- end -}}
 {{- end -}}
 
-{{/* Takes config. Names each component whose workload does not plainly show the bundle's version, as after a change by hand. */}}
-{{- define "upgrade-gate.v1._moved-components" -}}
+{{/*
+Gives the hash of the hooks' inputs as the writer stores it: followed by a hash of what each component's workload shows.
+Takes config. The writer stores that only if each shows the bundle's version, so a change by hand makes the two differ.
+*/}}
+{{- define "upgrade-gate.v1._inputs-with-components" -}}
 {{- $config := . -}}
+{{- $config.inputs -}}
 {{- range $component := $config.bundle.components -}}
   {{- if include "upgrade-gate.v1._applies" (list $config $component) -}}
-    {{- $tag := include "upgrade-gate.v1._with-vars" (list $config ($component.version | default (include "upgrade-gate.v1._version" $config))) -}}
-    {{- /* An empty var stands for its default. */ -}}
-    {{- $tag = $tag | default (include "upgrade-gate.v1._with-vars" (list (omit $config "vars") $component.version)) -}}
-    {{- $number := include "upgrade-gate.v1._leading-number" $tag -}}
-    {{- /* Helm reads an unquoted 1.10 as 1.1, and the writer does not. */ -}}
-    {{- $record := get $config.receipt (print "component." $component.name) | default "{}" | fromJson -}}
-    {{- $shown := include "upgrade-gate.v1._component-tags" (list $config $component) | fromJsonArray -}}
-    {{- if not (and $shown (eq $number (toString $record.version))) }} {{ $component.name }} {{ end -}}
-    {{- range $shown -}}
-      {{- /* The floating tag 16 may be 16.2. */ -}}
-      {{- if not (hasPrefix (print $number ".") (print (include "upgrade-gate.v1._leading-number" .) ".")) }} {{ $component.name }} {{ end -}}
-    {{- end -}}
+    {{- print " " (include "upgrade-gate.v1._what-a-component-shows" (list $config $component) | sha256sum | trunc 8) -}}
   {{- end -}}
 {{- end -}}
 {{- end -}}
 
-{{/* Takes a tag. What follows its number is packaging, and a lone number that runs into letters is a commit's hash. */}}
-{{- define "upgrade-gate.v1._leading-number" -}}
-{{- regexFind `^[vV]?[0-9]+((\.[0-9]+)+|$|[^0-9A-Za-z])` . | regexFind `[0-9]+(\.[0-9]+)*` -}}
-{{- end -}}
-
-{{/* Takes config and a component. The tags that its workload shows, as JSON. None if its pods may have others. */}}
-{{- define "upgrade-gate.v1._component-tags" -}}
+{{/* Gives a workload's images and version labels, or nothing if its pods may have others. Takes config and a component. */}}
+{{- define "upgrade-gate.v1._what-a-component-shows" -}}
 {{- $config := first . -}}
-{{- $place := (last .).workload -}}
-{{- $source := (last .).versionFrom | default dict -}}
+{{- $reference := (last .).workload -}}
 {{- $workload := dict -}}
 {{- /* The installer may have no right to look elsewhere. */ -}}
-{{- if eq (include "upgrade-gate.v1._namespace-of" (list $config $place)) $config.namespace -}}
-  {{- $workload = lookup "apps/v1" $place.kind $config.namespace (include "upgrade-gate.v1._with-vars" (list $config $place.name)) -}}
+{{- if eq (include "upgrade-gate.v1._namespace-of" (list $config $reference)) $config.namespace -}}
+  {{- $workload = lookup "apps/v1" $reference.kind $config.namespace (include "upgrade-gate.v1._with-vars" (list $config $reference.name)) -}}
 {{- end -}}
 {{- $status := $workload.status | default dict -}}
 {{- $oldPods := sub (add $status.replicas $status.currentNumberScheduled) (add $status.updatedReplicas $status.updatedNumberScheduled) -}}
-{{- $tags := list -}}
 {{- if and $workload (not $oldPods) -}}
   {{- $pod := $workload.spec.template -}}
-  {{- if $source.label -}}
-    {{- range list $workload $pod -}}
-      {{- with dig "metadata" "labels" $source.label "" . -}}
-        {{- $tags = append $tags (regexFind `(^|-)v?[0-9]+(\.[0-9].*)?$` . | trimPrefix "-" | default .) -}}
-      {{- end -}}
-    {{- end -}}
-  {{- else -}}
-    {{- $name := include "upgrade-gate.v1._with-vars" (list $config $place.container) | default (first $pod.spec.containers).name -}}
-    {{- range concat $pod.spec.containers ($pod.spec.initContainers | default list) -}}
-      {{- if eq .name $name -}}{{- $tags = append $tags (include "upgrade-gate.v1._tag-of" (list .image $source.image)) -}}{{- end -}}
-    {{- end -}}
-  {{- end -}}
+  {{- range concat $pod.spec.containers ($pod.spec.initContainers | default list) -}}{{- println .image -}}{{- end -}}
+  {{- $label := ((last .).versionFrom | default dict).label | default "" -}}
+  {{- range list $workload $pod -}}{{- println (dig "metadata" "labels" $label "" .) -}}{{- end -}}
 {{- end -}}
-{{- toJson $tags -}}
-{{- end -}}
-
-{{/* Takes an image, and perhaps a pattern whose first group finds the tag. One that Go cannot read matches nothing. */}}
-{{- define "upgrade-gate.v1._tag-of" -}}
-{{- $pattern := printf "^.*?(?:%s).*$" (last . | default `^(?:[^@]*/)?[^/:@]*:([^/@]*)(@|$)`) -}}
-{{- if regexMatch $pattern (first .) -}}{{- regexReplaceAll $pattern (first .) "${1}" -}}{{- end -}}
 {{- end -}}

@@ -10,6 +10,14 @@
 
 {{- /* A hook, because Helm validates each ordinary object again at every change of values. */ -}}
 {{- $account := dict "config" $config "name" $name "rules" (include "upgrade-gate.v1._writer-rules" $config | fromJsonArray) "annotations" $forOneHook -}}
+{{- if $config.inputs -}}
+  {{- /* For the shortcut, which looks only into the release's own namespace. */ -}}
+  {{- $reads := list -}}
+  {{- range include "upgrade-gate.v1._component-reads" $config | fromJsonArray -}}
+    {{- if eq (include "upgrade-gate.v1._namespace-of" (list $config .entry)) $config.namespace -}}{{- $reads = append $reads . -}}{{- end -}}
+  {{- end -}}
+  {{- $_ := set $account "reads" $reads -}}
+{{- end -}}
 {{- if include "upgrade-gate.v1._has-ordinary-account" $account -}}{{- $_ := unset $account "annotations" -}}{{- end -}}
 {{- include "upgrade-gate.v1._account" $account }}
 {{- if $config.bundle.releases -}}

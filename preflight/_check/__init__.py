@@ -1,0 +1,1 @@
+"""`stack-preflight check`, which the hook runs."""

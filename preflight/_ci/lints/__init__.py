@@ -1,0 +1,1 @@
+"""The findings of `lint`, by what they look at."""

@@ -1,0 +1,65 @@
+"""What a gate can learn of a release that has no hooks, and the series that follows from rendered charts."""
+
+from collections.abc import Iterator, Sequence
+
+from preflight._ci.releases import Release
+from preflight._ci.rendered import Chart
+from preflight._ci.series import Series
+from preflight._helm.rendering import dig
+from preflight._read import legacy_marker
+from preflight._read.footprint import Found
+from receipt.bundle import WORKLOAD_KINDS, LegacyLabel, LegacyMarker
+from receipt.errors import Unreadable
+from receipt.version import Version
+
+
+def series_of(releases: Sequence[Release], *, as_if_gated: bool = False) -> Series:
+    """Takes the releases of one stack, oldest first."""
+    ungated = [] if as_if_gated else [r.version for r in releases if r.chart and not r.chart.has_gate]
+    return Series((release.bundle for release in releases), ungated=ungated, unrecorded=set(_unrecorded(releases)))
+
+
+def before_hooks(releases: Sequence[Release]) -> list[Release]:
+    """Those that were rendered, and are older than the first that was rendered with a hook."""
+    first = next((release.version for release in releases if release.chart and release.chart.hook), None)
+    return [release for release in releases if release.chart and first and release.version < first]
+
+
+def reader_of_legacy_marker(releases: Sequence[Release]) -> Release | None:
+    """The newest that has a gate and a `legacyMarker`."""
+    gated = (release for release in reversed(releases) if release.chart and release.chart.has_gate)
+    return next((release for release in gated if release.bundle.legacy_marker), None)
+
+
+def legacy_versions(old: Chart, reader: Release) -> list[Version] | Unreadable | None:
+    """What a gate would read in a cluster that runs an old chart. None if the chart does not show it."""
+    assert reader.given
+    marker = reader.given.legacy_marker
+    if isinstance(marker, LegacyLabel):
+        found = [entry for entry in old.matching(reader.given.footprint or ()) if entry.kind in WORKLOAD_KINDS]
+        workloads = [Found(entry.kind, entry.body["metadata"]) for entry in found or old.workloads]
+        hook = reader.chart.hook if reader.chart else None
+        name = hook.environment.get("UPGRADE_GATE_CHART") if hook else None
+        try:
+            return legacy_marker.from_labels(workloads, marker.label, name or reader.bundle.stack)
+        except Unreadable as error:
+            return error
+    if isinstance(marker, LegacyMarker) and (holder := old.find("ConfigMap", marker.namespace, marker.config_map)):
+        if (text := dig(holder.body, "data", marker.key)) is None:
+            return None
+        try:
+            return [Version.parse(text)]
+        except ValueError:
+            return Unreadable(f"The key {marker.key} of {holder} is {text!r}, which is no version.")
+    return None
+
+
+def _unrecorded(releases: Sequence[Release]) -> Iterator[Version]:
+    """Those that leave no version behind, though the bundles say that they do."""
+    reader, newest = reader_of_legacy_marker(releases), releases[-1].bundle
+    for old in before_hooks(releases):
+        if reader and old.chart:
+            if legacy_versions(old.chart, reader) == []:
+                yield old.version
+        elif not (newest.legacy_marker or newest.policy.receipts_since):
+            yield old.version

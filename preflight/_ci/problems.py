@@ -1,0 +1,61 @@
+"""What `lint` finds, and the three forms in which it is printed."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from receipt._text import one_line
+
+
+class Problem(NamedTuple):
+    code: str
+    message: str
+    remedy: str
+    file: str
+    line: int | None = None
+
+
+class Gap(NamedTuple):
+    """Something that was not checked."""
+
+    what: str
+    why: str
+
+
+class Unchecked(NamedTuple):
+    file: str
+    gap: Gap
+
+
+def some_of(names: Sequence[str], most: int = 3) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def files_by_gap(unchecked: Iterable[Unchecked]) -> dict[Gap, list[str]]:
+    files: dict[Gap, list[str]] = {}
+    for file, gap in dict.fromkeys(unchecked):
+        files.setdefault(gap, []).append(file)
+    return files
+
+
+def gaps_as_text(gaps: dict[Gap, list[str]]) -> list[str]:
+    return [one_line(f"Not checked: {gap.what}, for {some_of(files, 1)}. {gap.why}") for gap, files in gaps.items()]
+
+
+def as_text(problems: Sequence[Problem]) -> list[str]:
+    lines = []
+    for problem in problems:
+        place = f"{problem.file}:{problem.line}" if problem.line else problem.file
+        lines += [one_line(f"{place}: {problem.code}: {problem.message}"), f"  {one_line(problem.remedy)}"]
+    return [*lines, f"{len(problems) or 'No'} finding{'' if len(problems) == 1 else 's'}."]
+
+
+def as_annotations(problems: Sequence[Problem]) -> list[str]:
+    """GitHub's workflow commands."""
+
+    def escaped(text: str, also: str = "") -> str:
+        return "".join(f"%{ord(c):02X}" if c in "%\r\n" + also else c for c in text)
+
+    return [
+        f"::error file={escaped(p.file, ':,')},line={p.line or 1},title={p.code}::{escaped(f'{p.message} {p.remedy}')}"
+        for p in problems
+    ]

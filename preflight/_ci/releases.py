@@ -1,0 +1,174 @@
+"""The releases that a command line names, each as its hooks would be given it."""
+
+import argparse
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
+
+from preflight._ci import progress
+from preflight._ci.problems import Gap, Problem, Unchecked
+from preflight._ci.rendered import Chart, Customer, read_chart
+from preflight._helm.charts import is_chart, read_source
+from preflight._helm.rendering import dig, has_helm
+from receipt._parse.bundle import parse_bundle
+from receipt._parse.document import Document, FieldPath
+from receipt.bundle import Bundle, Policy
+from receipt.errors import BadInput
+from receipt.version import Version
+
+_BUNDLE_FILE = Gap("what the chart renders", "A bundle file does not show it.")
+_STACK = Gap("workloads and migrations", "They are in other releases of the stack.")
+_ROLLBACKS = Gap("`helm rollback` and Argo CD", "The chart has only the precheck, which cannot judge those.")
+_SUBCHARTS = Gap("the gates of subcharts", "Name each of them as a chart of its own.")
+
+
+class Release(NamedTuple):
+    path: str
+    # Its value is None for a chart from before receipts.
+    document: Document
+    bundle: Bundle
+    # None unless it was rendered, and is the whole stack.
+    chart: Chart | None = None
+    # With the vars that the chart passes, even where `bundle` is for any customer. Set whenever `chart` is.
+    given: Bundle | None = None
+    gaps: tuple[Gap, ...] = ()
+
+    @property
+    def version(self) -> Version:
+        return self.bundle.version
+
+    def problem(self, field: FieldPath, code: str, message: str, remedy: str) -> Problem:
+        return Problem(code, message, remedy, self.document.source, self.document.line(field))
+
+
+class _Input(NamedTuple):
+    path: str
+    document: Document | None
+    version: Version | None
+    chart: Chart | Gap
+
+
+def read_releases(args: argparse.Namespace, *, any_customer: bool = False) -> list[Release]:
+    """Oldest first. `args` has `bundles`, and perhaps `stack_version`, `var`, `values`, `release` and `namespace`."""
+    flag = vars(args).get
+    customer = Customer(flag("values") or (), flag("release"), flag("namespace"))
+    paths = [path for path in dict.fromkeys(args.bundles) if is_chart(path)]
+    if customer.values and not paths:
+        raise BadInput("--values is for charts. Name a chart folder or a package, or leave it out.")
+    charts = _render(paths, customer)
+    parse = partial(_releases, args, customer, any_customer)
+    releases = parse(charts)
+    # A customer keeps the name of their release when the chart gets a new one.
+    names = {release.bundle.stack: release.chart.release for release in releases if release.chart}
+    renamed = [
+        release for release in releases if release.chart and release.chart.release != names[release.bundle.stack]
+    ]
+    for stack, name in names.items():
+        charts |= _render([r.path for r in renamed if r.bundle.stack == stack], customer._replace(release=name))
+    return parse(charts) if renamed else releases
+
+
+def unchecked_in(releases: Sequence[Release]) -> list[Unchecked]:
+    return [Unchecked(release.path, gap) for release in releases for gap in release.gaps]
+
+
+def _render(paths: list[str], customer: Customer) -> dict[str, Chart | Gap]:
+    read = partial(read_chart, customer=customer)
+    charts = progress.each(read, paths, "Rendered {} of {} charts") if has_helm() else map(read, paths)
+    return dict(zip(paths, charts, strict=True))
+
+
+def _releases(
+    args: argparse.Namespace, customer: Customer, any_customer: bool, charts: Mapping[str, Chart | Gap]
+) -> list[Release]:
+    stack_version, variables = vars(args).get("stack_version"), dict(vars(args).get("var", []))
+    by_app = _goes_by_app_version([chart for chart in charts.values() if isinstance(chart, Chart)])
+    inputs = [_input(path, charts.get(path, _BUNDLE_FILE), by_app, stack_version) for path in args.bundles]
+    declared = {name for entry in inputs if entry.document for name in _declared_vars(entry.document)}
+    for name in variables.keys() - declared:
+        raise BadInput(f"No bundle declares the var {name!r}. Check its spelling.")
+    releases = [
+        _release(entry, entry.document, variables, customer, any_customer) for entry in inputs if entry.document
+    ]
+    bundles = sorted((release.bundle for release in releases), key=lambda bundle: bundle.version)
+    releases += [_from_before_receipts(entry, bundles) for entry in inputs if not entry.document]
+    return sorted(releases, key=lambda release: (release.version, release.path))
+
+
+def _goes_by_app_version(charts: list[Chart]) -> bool:
+    """Whether the hooks are given the appVersion, which is then the version of the charts that have none too."""
+    for chart in sorted(charts, key=lambda chart: chart.version):
+        if chart.hook and chart.app_version != chart.version:
+            return chart.app_version is not None and chart.hook.version == chart.app_version
+    return False
+
+
+def _input(path: str, chart: Chart | Gap, by_app: bool, stack_version: Version | None) -> _Input:
+    if isinstance(chart, Gap):
+        _, document, _, version = read_source(path)
+    else:
+        document = chart.bundle_document()
+        version = chart.hook.version if chart.hook else (by_app and chart.app_version) or chart.version
+    if not (stack_version and document):
+        return _Input(path, document, version, chart)
+    if isinstance(chart, Chart) and version not in (None, stack_version):
+        chart = Gap("what the chart renders", "--stack-version names another release than the chart is.")
+    return _Input(path, document, stack_version, chart)
+
+
+def _declared_vars(document: Document) -> set[str]:
+    declared = dig(document.value, "vars")
+    return set(declared) if isinstance(declared, dict) else set()
+
+
+def _release(
+    entry: _Input, document: Document, variables: Mapping[str, str], customer: Customer, any_customer: bool
+) -> Release:
+    chart, declared = entry.chart, _declared_vars(document)
+    passed = chart.hook.settings({}).variables if isinstance(chart, Chart) and chart.hook else {}
+    own = {**passed, **{name: value for name, value in variables.items() if name in declared}}
+    parse = partial(
+        parse_bundle,
+        document,
+        stack_version=entry.version,
+        release=chart.release if isinstance(chart, Chart) else customer.release,
+        namespace=customer.namespace or "default",
+    )
+    # What one customer turns off is on for another.
+    turned_on = {name: value for name, value in own.items() if name not in declared or _is_set(value)}
+    bundle = parse(variables=turned_on, any_customer=True) if any_customer else parse(variables=own)
+    if isinstance(chart, Gap):
+        return Release(entry.path, document, bundle, gaps=(chart,))
+    if bundle.members or chart.is_part_of_a_stack:
+        return Release(entry.path, document, bundle, gaps=(_STACK,))
+    try:
+        given = parse(variables=own) if any_customer else bundle
+    except BadInput as error:
+        if customer.values:
+            raise
+        gap = Gap("what the chart renders", f"With its default values: {error}")
+        return Release(entry.path, document, bundle, gaps=(gap,))
+    gaps = [_SUBCHARTS] if chart.has_gated_subchart else []
+    if chart.hook and chart.hook.is_precheck:
+        gaps.append(_ROLLBACKS)
+    return Release(entry.path, document, bundle, chart, given, tuple(gaps))
+
+
+def _is_set(value: str | bool) -> bool:
+    return str(value).lower() not in ("", "false")
+
+
+def _from_before_receipts(entry: _Input, bundles: Sequence[Bundle]) -> Release:
+    """Takes the bundles of the other releases, oldest first."""
+    first_receipt = None
+    if bundles:
+        first_receipt = bundles[-1].policy.receipts_since or (bundles[-1].legacy_marker and bundles[0].version)
+    if not (entry.version and first_receipt and entry.version < first_receipt):
+        raise BadInput(f"{entry.path}: has no bundle.yaml. Add one, and keep it out of .helmignore.")
+    bundle = Bundle(bundles[-1].stack, entry.version, "", Policy("any"))
+    release = Release(entry.path, Document(entry.path, None), bundle)
+    if isinstance(entry.chart, Gap):
+        return release._replace(gaps=(entry.chart,))
+    if entry.chart.is_part_of_a_stack:
+        return release._replace(gaps=(_STACK,))
+    return release._replace(chart=entry.chart, given=bundle)

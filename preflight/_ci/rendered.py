@@ -1,0 +1,175 @@
+"""What CI needs to know of a rendered chart. The rest is not kept, since a series may have thousands."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from preflight._ci.label_selectors import matches
+from preflight._ci.problems import Gap
+from preflight._ci.reporters import Reporter, grants_rights_to_report, reporters_in
+from preflight._helm.charts import chart_files, read_source
+from preflight._helm.hooks import Hook
+from preflight._helm.rendering import Manifest, NotRendered, Rendering, dig, has_helm, render
+from receipt._parse.document import Document, parse_document
+from receipt._parse.schema import parse_field
+from receipt.bundle import WORKLOAD_KINDS, Footprint
+from receipt.errors import BadInput
+from receipt.version import Version
+
+_CLAIM = "PersistentVolumeClaim"
+# No other values would cure these: the library's own complaints, and a template that is not one.
+_BROKEN = re.compile(r"^parse error|: upgrade-gate(:|\.v1\.)")
+_LONGEST_VERSION = 250
+
+
+class Customer(NamedTuple):
+    """How the charts are installed."""
+
+    values: Sequence[str] = ()
+    # Default: the chart's name.
+    release: str | None = None
+    # None if it could be any.
+    namespace: str | None = None
+
+
+class Chart(NamedTuple):
+    path: str
+    name: str
+    version: Version
+    app_version: Version | None
+    release: str
+    namespace: str | None
+    # The gate, or else the writer.
+    hook: Hook | None
+    hook_template: str
+    writer: Hook | None
+    has_gated_subchart: bool
+    # Workloads, volume claims and ConfigMaps, each with little more than its name and labels.
+    objects: tuple[Manifest, ...]
+    reporters: frozenset[Reporter]
+    has_other_reporters: bool
+
+    @property
+    def has_gate(self) -> bool:
+        return self.hook is not None and self.hook.is_gate
+
+    @property
+    def workloads(self) -> list[Manifest]:
+        return [found for found in self.objects if found.kind in WORKLOAD_KINDS]
+
+    @property
+    def is_part_of_a_stack(self) -> bool:
+        """True if other releases hold the workloads, the gate or the writer."""
+        if self.writer:
+            return self.writer.environment.get("UPGRADE_GATE_MARKER") == ""
+        return self.has_gate or not self.workloads
+
+    def lies_in(self, found: Manifest, namespace: str) -> bool:
+        """A vendor who writes a namespace into the bundle may well mean the release's."""
+        return found.namespace == namespace or (self.namespace is None and found.namespace == "default")
+
+    def find(self, kind: str, namespace: str, name: str) -> Manifest | None:
+        named = (found for found in self.objects if (found.kind, found.name) == (kind, name))
+        return next((found for found in named if self.lies_in(found, namespace)), None)
+
+    def labelled(self, selector: str) -> list[Manifest]:
+        """The workloads and claims that a selector matches, in any namespace."""
+        return [found for found in self.objects if found.kind != "ConfigMap" and matches(selector, found.labels)]
+
+    def matching(self, places: Sequence[Footprint]) -> list[Manifest]:
+        return [found for p in places for found in self.labelled(p.selector) if self.lies_in(found, p.namespace)]
+
+    def place(self, template: str, words: str) -> tuple[str, int | None]:
+        """A template's path, and its first line with some words. A packaged subchart gives no line."""
+        lines = chart_files(self.path, template.__eq__).get(template, b"").decode(errors="replace").splitlines()
+        number = next((number for number, line in enumerate(lines, 1) if words in line), 1 if lines else None)
+        return f"{self.path.rstrip('/')}/{template}", number
+
+    def bundle_document(self) -> Document | None:
+        """What the hook is given, under the name of the chart's file that holds it."""
+        if not self.hook:
+            return read_source(self.path).document
+        text, folder = self.hook.files["upgrade-gate/bundle.yaml"].encode(), self.path.rstrip("/")
+        given = parse_document(text, f"{folder}/{self.hook_template} (its bundle)")
+        for wanted in ("bundle.yaml".__eq__, _may_be_a_bundle):
+            for name, content in chart_files(self.path, wanted).items():
+                # The library encodes a file that an annotation cannot hold.
+                if content.strip() == text.strip() or (text.startswith(b"!!binary") and b"\0" in content):
+                    return replace(given, source=f"{folder}/{name}")
+        return Document(f"{folder}/{self.hook_template}", given.value)
+
+
+def _may_be_a_bundle(name: str) -> bool:
+    return name.endswith((".yaml", ".yml", ".json")) and not name.startswith(("templates/", "charts/", "crds/"))
+
+
+def read_chart(path: str, customer: Customer) -> Chart | Gap:
+    """A chart that needs values or dependencies is no error, unless values were given."""
+    if not has_helm():
+        if customer.values:
+            raise BadInput("--values is for Helm, which is not on the PATH. Install it, or leave out --values.")
+        return Gap("what the chart renders", "Put helm on the PATH.")
+    about = parse_document(chart_files(path, "Chart.yaml".__eq__).get("Chart.yaml", b""), f"{path}/Chart.yaml")
+    if about.value is None:
+        return Gap("what the chart renders", "It has no Chart.yaml.")
+    name = str(dig(about.value, "name"))
+    version = parse_field(about, ("version",), Version.parse, str(dig(about.value, "version") or ""))
+    release = customer.release or re.sub("[^a-z0-9]+", "-", name.lower())[:53].strip("-")
+    try:
+        rendering = render(path, customer.values, release=release, namespace=customer.namespace or "default")
+    except NotRendered as error:
+        read_source(path)  # It says more of a bad bundle than Helm does.
+        if customer.values or _BROKEN.search(error.cause):
+            raise
+        return Gap("what the chart renders", f"Pass --values, or build its dependencies. Helm says: {error.cause}")
+    hooks = _own_hooks(rendering)
+    job, hook = max(hooks, key=lambda entry: entry[1].is_gate, default=(None, None))
+    return Chart(
+        path,
+        name,
+        version,
+        _version_or_none(dig(about.value, "appVersion")),
+        release,
+        customer.namespace,
+        hook,
+        job.template if job else "",
+        writer=next((hook for _, hook in hooks if hook.records), None),
+        has_gated_subchart=len(hooks) < len(rendering.hooks),
+        objects=tuple(small for found in rendering.objects if not found.events for small in _essentials(found)),
+        reporters=frozenset(reporter for found in rendering.objects for reporter in reporters_in(found)),
+        has_other_reporters=any(map(grants_rights_to_report, rendering.objects)),
+    )
+
+
+def _own_hooks(rendering: Rendering) -> list[tuple[Manifest, Hook]]:
+    """A subchart's are another stack's, unless they are given the stack of the chart's own bundle."""
+    hooks = rendering.hooks
+    own = [(job, hook) for job, hook in hooks if not job.in_subchart]
+    if own or not hooks or not (document := read_source(rendering.chart).document):
+        return own
+    stack = dig(document.value, "stack")
+    return [(job, hook) for job, hook in hooks if hook.inputs({})[0].stack == stack]
+
+
+def _version_or_none(text: object) -> Version | None:
+    try:
+        return Version.parse(str(text))
+    except ValueError:
+        return None
+
+
+def _essentials(found: Manifest) -> Iterator[Manifest]:
+    def small(kind: str, labels: dict[str, str], **more: object) -> Manifest:
+        metadata = {"name": found.name, "namespace": found.namespace, "labels": labels}
+        return found._replace(body={"kind": kind, "metadata": metadata, **more})
+
+    if found.kind in (*WORKLOAD_KINDS, _CLAIM):
+        # Helm adds this one as it applies the object.
+        yield small(found.kind, found.labels | {"app.kubernetes.io/managed-by": "Helm"})
+    if found.kind == "StatefulSet":
+        for claim in dig(found.body, "spec", "volumeClaimTemplates") or []:
+            selected = dig(found.body, "spec", "selector", "matchLabels") or {}
+            yield small(_CLAIM, (dig(claim, "metadata", "labels") or {}) | selected)
+    if found.kind == "ConfigMap" and isinstance(data := found.body.get("data") or {}, dict):
+        yield small(found.kind, {}, data={key: str(text)[:_LONGEST_VERSION] for key, text in data.items()})

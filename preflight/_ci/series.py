@@ -1,0 +1,212 @@
+"""Every move between the releases of one stack, by the gate's own rules."""
+
+from array import array
+from bisect import bisect_left, bisect_right
+from collections.abc import Collection, Iterable, Iterator
+from datetime import UTC, datetime
+from itertools import pairwise
+from typing import NamedTuple
+
+from preflight._verdict.decide import Decision
+from preflight._verdict.facts import Facts, Question
+from preflight._verdict.supposed import predict
+from receipt._policy.checkpoints import Hop
+from receipt.bundle import Bundle
+from receipt.model import Declared, Installed, Receipt, Task
+from receipt.version import Version
+
+# No rule that runs without a cluster and without windows looks at the time.
+_ANY_TIME = datetime.min.replace(tzinfo=UTC)
+# In place of the next release on a way.
+_UNKNOWN, _NO_WAY = -2, -1
+
+
+class Answer(NamedTuple):
+    # Empty if the move is allowed.
+    codes: tuple[str, ...]
+    # The first hop of the route, if a route can lift every refusal.
+    hop: Hop | None
+
+
+class _Column(NamedTuple):
+    """The answers for one target. Each holds from its origin up to the next one's."""
+
+    origins: list[int]
+    answers: list[Answer]
+
+
+class Series:
+    """Releases are known by their index, oldest first. Each is judged by its own bundle and the newest block list.
+
+    Nothing is judged until it is asked for, since there are far more pairs than most questions need.
+    """
+
+    def __init__(
+        self, bundles: Iterable[Bundle], *, ungated: Collection[Version] = (), unrecorded: Collection[Version] = ()
+    ) -> None:
+        """The charts of `ungated` are known to have no gate, and those of `unrecorded` to leave no version behind."""
+        ordered = sorted({bundle.version: bundle for bundle in bundles}.values(), key=lambda bundle: bundle.version)
+        policy = ordered[-1].policy
+        self.bundles = [bundle.with_blocked(policy.blocked) for bundle in ordered]
+        self.versions = [bundle.version for bundle in ordered]
+        self._ranks = [policy.rank(version) for version in self.versions]
+        blocked = {bad.version for bad in policy.blocked}
+        blocked |= {b.version for b in ordered for bad in b.policy.blocked if bad.version == b.version}
+        self._usable = [index for index, version in enumerate(self.versions) if version not in blocked]
+        self.choices = self._best_first(self._usable)
+        self._ungated = frozenset(ungated)
+        self._unrecorded = {index for index, version in enumerate(self.versions) if version in unrecorded}
+        # Neighbours of which one is unrecorded. Answers do not change in one direction across them.
+        known = [index not in self._unrecorded for index in range(len(ordered))]
+        self._breaks = [i for pair in pairwise(range(len(known))) if known[pair[0]] != known[pair[1]] for i in pair]
+        self._questions = [Question(bundle, bundle.version, _ANY_TIME) for bundle in self.bundles]
+        self._facts = _clusters(self.bundles)
+        self._columns: dict[int, _Column] = {}
+        self._known: dict[Answer, Answer] = {}
+        self._members: dict[Hop, list[int]] = {}
+        self._next: dict[int, array[int]] = {}
+
+    def decision(self, origin: int, target: int) -> Decision:
+        question = self._questions[target]
+        gated = question.target not in self._ungated
+        return predict(question, self._facts[origin], gated=gated, recorded=origin not in self._unrecorded)
+
+    def answer(self, origin: int, target: int) -> Answer:
+        """Asks the rules about this one move."""
+        decision = self.decision(origin, target)
+        refusals = [finding for finding in decision.findings if finding.severity == "refusal"]
+        hop = next(decision.hops(), None) if all(finding.checkpoints for finding in refusals) else None
+        answer = Answer(tuple(dict.fromkeys(f.code for f in refusals)), hop._replace(reason="") if hop else None)
+        return self._known.setdefault(answer, answer)
+
+    def look_up(self, origin: int, target: int) -> Answer:
+        """The same, for a caller that will ask about most origins."""
+        origins, answers = self._columns.get(target) or self._judge_column(target)
+        return answers[bisect_right(origins, origin) - 1]
+
+    def answers(self, target: int) -> list[Answer]:
+        """From every origin."""
+        return [self.look_up(origin, target) for origin in range(len(self.versions))]
+
+    def oldest_origins(self) -> Iterator[int]:
+        """For each release, the oldest that may go straight to it, as all after that may. Itself if there is none."""
+        first = max(self._unrecorded, default=-1) + 1
+        oldest = first
+        for target in range(len(self.versions)):
+            if target <= first or not self._allows(target - 1, target):
+                yield target
+                continue
+            # It is nearly always that of the release before.
+            if not self._allows(oldest, target):
+                oldest = self._first_allowed(oldest + 1, target - 1, target)
+            elif oldest > first and self._allows(oldest - 1, target):
+                oldest = self._first_allowed(first, oldest - 1, target)
+            yield oldest
+
+    def members(self, hop: Hop) -> list[int]:
+        if hop not in self._members:
+            start = bisect_left(self._usable, hop.at_least, key=lambda index: self._ranks[index])
+            end = bisect_left(self._usable, hop.below, key=lambda index: self._ranks[index])
+            # The range goes by rank, and the block list by exact version.
+            within = (i for i in self._usable[start:end] if self._ranks[i].core < hop.below)
+            self._members[hop] = self._best_first(i for i in within if self.versions[i] not in hop.excepted)
+        return self._members[hop]
+
+    def via(self, origin: int, target: int) -> tuple[int, ...] | None:
+        """The releases to install on the way, each allowed by its own bundle. None if there is no way."""
+        way: list[int] = []
+        while (middle := self._middle(origin, target)) != target:
+            if middle == _NO_WAY:
+                return None
+            way += [*(self.via(origin, middle) or ()), middle]
+            origin = middle
+        return tuple(way)
+
+    def routes(self, target: int) -> list[tuple[int, ...] | None]:
+        """`via` from every origin."""
+        self.next_releases(target)
+        return [self.via(origin, target) for origin in range(len(self.versions))]
+
+    def next_releases(self, target: int) -> list[int | None]:
+        """From every origin, the release to install first on the way to a target. None if there is no way."""
+        self.look_up(target, target)
+        # The newest go first, which keeps the recursion shallow.
+        return [self._first_step(origin, target) for origin in reversed(range(len(self.versions)))][::-1]
+
+    def _first_step(self, origin: int, target: int) -> int | None:
+        while (middle := self._middle(origin, target)) not in (target, _NO_WAY):
+            target = middle
+        return None if middle == _NO_WAY else middle
+
+    def _middle(self, origin: int, target: int) -> int:
+        """The release at which the way meets its first checkpoint, or the target if the move is allowed."""
+        if target not in self._next:
+            self._next[target] = array("i", [_UNKNOWN]) * len(self.versions)
+        known = self._next[target]
+        if known[origin] == _UNKNOWN:
+            codes, hop = self.look_up(origin, target) if target in self._columns else self.answer(origin, target)
+            known[origin] = _NO_WAY if codes else target
+            for middle in self.members(hop) if hop else ():
+                if self._middle(middle, target) != _NO_WAY and self._middle(origin, middle) != _NO_WAY:
+                    known[origin] = middle
+                    break
+        return known[origin]
+
+    def _judge_column(self, target: int) -> _Column:
+        """Moving towards the target only sheds findings, so two origins with one answer share it with all between."""
+        edges = sorted({0, target, len(self.versions) - 1, *self._breaks})
+        ends = [(origin, self.answer(origin, target)) for origin in edges]
+        column = _Column([0], [ends[0][1]])
+
+        def add_changes(low: int, first: Answer, high: int, last: Answer) -> None:
+            if first == last:
+                return
+            if high - low == 1:
+                column.origins.append(high)
+                column.answers.append(last)
+                return
+            answer = self.answer(middle := (low + high) // 2, target)
+            add_changes(low, first, middle, answer)
+            add_changes(middle, answer, high, last)
+
+        for lower, higher in pairwise(ends):
+            add_changes(*lower, *higher)
+        self._columns[target] = column
+        return column
+
+    def _allows(self, origin: int, target: int) -> bool:
+        return self.decision(origin, target).verdict != "refused"
+
+    def _first_allowed(self, low: int, high: int, target: int) -> int:
+        """`high` is known to be allowed."""
+        return low + bisect_left(range(low, high), True, key=lambda origin: self._allows(origin, target))
+
+    def _best_first(self, indexes: Iterable[int]) -> list[int]:
+        """What a customer would choose: the newest first, and a prerelease only if nothing else will do."""
+        return sorted(indexes, key=lambda index: (self.versions[index].is_prerelease, -index))
+
+
+def _clusters(bundles: list[Bundle]) -> list[Facts]:
+    """For each release, a cluster that runs it and has finished every migration that came before."""
+    migrations = {migration for bundle in bundles for migration in bundle.migrations if migration.enabled}
+    ordered = sorted(migrations, key=lambda migration: migration.introduced_in)
+    declared = {
+        m.id: Declared(introduced_in=m.introduced_in, irreversible=True) for m in reversed(ordered) if m.irreversible
+    }
+    done, clusters = Task(state="complete"), []
+    # By their number, so that the patches of a line share one.
+    finished: dict[int, dict[str, Task]] = {}
+    for bundle in bundles:
+        count = bisect_right(ordered, bundle.policy.rank(bundle.version), key=lambda m: m.introduced_in)
+        if count not in finished:
+            finished[count] = {migration.id: done for migration in ordered[:count]}
+        installed = Installed(version=bundle.version, digest=bundle.digest, downgrade=bundle.policy.downgrade)
+        receipt = Receipt(
+            version=bundle.version,
+            digest=bundle.digest,
+            installed=installed,
+            migrations=finished[count],
+            declared=declared,
+        )
+        clusters.append(Facts(receipt, supposed=True))
+    return clusters

@@ -1,0 +1,168 @@
+"""Finds the installations in receipt files, Lists and folders."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from preflight._fleet.installation import Installation, Scope, Skipped, from_manifest
+from preflight._fleet.lists import read_file
+from receipt._parse.document import Document
+from receipt._parse.names import RECEIPT_SUFFIX, check_name, check_namespace
+from receipt._parse.schema import validate
+from receipt._state.marker import FINISHED_SUFFIX, MARKER_SUFFIX, Marker
+from receipt.errors import BadInput, Unreadable, fact
+
+Found = Installation | Skipped
+
+_ENDINGS = (".yaml", ".yml", ".json")
+_HOW_TO_SAVE = "A receipt file is what `kubectl get configmap INSTANCE-upgrade-receipt -o yaml` prints."
+
+
+class Files:
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        self._seen: set[str] = set()
+
+    def read(self, path: str) -> Iterator[Found]:
+        """A file that two sources name counts once. A source never goes by without a row."""
+        if self._is_new(path):
+            yield from self._at_least_one(path, self._folder(path) if os.path.isdir(path) else self._file(path))
+
+    def _is_new(self, path: str) -> bool:
+        real = os.path.realpath(path)
+        is_new = real not in self._seen
+        self._seen.add(real)
+        return is_new
+
+    def _at_least_one(self, path: str, entries: Iterable[Found | None]) -> Iterator[Found]:
+        """None stands for an entry that an earlier source has given."""
+        has_one, instead = False, ""
+        for entry in entries:
+            if isinstance(entry, Skipped):
+                instead = f" {entry.source} is {entry.reason}."
+            else:
+                has_one = True
+            if entry:
+                yield entry
+        if not has_one:
+            yield _unreadable(path, f"{path}: holds no receipt of {self._scope}.{instead}")
+
+    def _folder(self, folder: str) -> Iterator[Found | None]:
+        try:
+            names = sorted(name for name in os.listdir(folder) if not name.startswith("."))
+        except OSError as error:
+            yield _unreadable(folder, f"{folder}: {error.strerror}. Check its permissions.")
+            return
+        for path in (os.path.join(folder, name) for name in names):
+            if os.path.isdir(path):
+                yield from self._folder(path) if self._is_new(path) else [None]
+            elif not path.lower().endswith(_ENDINGS):
+                yield Skipped(path, "not named *.yaml, *.yml or *.json")
+            elif not os.path.isfile(path):
+                # Opening a pipe would wait for ever.
+                yield _unreadable(path, f"{path}: is a broken link, or not a regular file.")
+            else:
+                yield from self._file(path) if self._is_new(path) else [None]
+
+    def _file(self, path: str) -> Iterator[Found]:
+        try:
+            content = read_file(path)
+        except BadInput as error:
+            yield _unreadable(path, str(error))
+            return
+        if isinstance(content, Document) and not self._is_of_precheck(content.value):
+            yield self._receipt(content, path)
+        else:
+            items = [content] if isinstance(content, Document) else content
+            yield from self._at_least_one(path, self._installations(items, path))
+
+    def _installations(self, items: Iterable[Document | BadInput], path: str) -> Iterator[Found]:
+        """The receipts of a List, and the releases that have only the precheck. One release may have both."""
+        prechecked: dict[str, Installation] = {}
+        for found in list(self._items(items, path, prechecked)):
+            if isinstance(found, Installation) and (same := prechecked.pop(found.where, None)):
+                found = found._replace(marker=same.marker, finished=same.finished)
+            yield found
+        yield from (found for found in prechecked.values() if self._scope.admits(found.namespace, found.instance))
+
+    def _is_of_precheck(self, item: Any) -> bool:
+        data = item.get("data") if isinstance(item, dict) else None
+        is_ours = isinstance(data, dict) and "precheckedAfter" in data and data.get("stack") == self._scope.stack
+        return is_ours and _names(item)[1].endswith((MARKER_SUFFIX, FINISHED_SUFFIX))
+
+    def _items(
+        self, items: Iterable[Document | BadInput], path: str, prechecked: dict[str, Installation]
+    ) -> Iterator[Found]:
+        for item in items:
+            if isinstance(item, BadInput):
+                yield _unreadable(path, str(item))
+                continue
+            namespace, name = _names(item.value)
+            if not name:
+                yield _unreadable(item.source, f"{item.source}: has no metadata.name.")
+            elif name.endswith(RECEIPT_SUFFIX) and _may_be_config_map(item.value):
+                item.value.setdefault("kind", "ConfigMap")  # The API server leaves it out of a list's items.
+                place = "/".join(filter(None, [namespace, name.removesuffix(RECEIPT_SUFFIX)]))
+                yield self._receipt(item, f"{path}:{place[:320]}")
+            elif self._is_of_precheck(item.value):
+                _note_precheck(item.value, path, prechecked)
+            elif isinstance(data := item.value.get("data"), dict) and data.get("stack") == self._scope.stack:
+                yield Skipped(item.source, f"about {self._scope.stack}, but not named *{RECEIPT_SUFFIX}")
+
+    def _receipt(self, document: Document, where: str) -> Found:
+        namespace, name = _names(document.value)
+        if name.endswith(MARKER_SUFFIX):
+            return Skipped(where, "a marker")
+        place = Installation(where, None, _valid(check_namespace, namespace), _instance(name))
+        if not self._scope.admits(place.namespace, place.instance):
+            return Skipped(where, "outside -n or --instance")
+        try:
+            validate(document, "receipt")
+        except BadInput as error:
+            return place._replace(receipt=Unreadable(str(error), _HOW_TO_SAVE))
+        return from_manifest(document.value, self._scope.stack, place)
+
+
+def _note_precheck(item: dict[str, Any], path: str, prechecked: dict[str, Installation]) -> None:
+    """Adds one of the precheck's two ConfigMaps to its installation."""
+    namespace, name = _names(item)
+    instance = name.rpartition("-upgrade-")[0]
+    where = f"{path}:{'/'.join(filter(None, [namespace, instance]))[:320]}"
+    place = Installation(where, None, _valid(check_namespace, namespace), _valid(check_name, instance))
+    found = prechecked.get(where, place)
+    data = {key: str(text) for key, text in item["data"].items()}
+    record = fact(lambda: Marker.from_manifest({"metadata": {"namespace": namespace, "name": name}, "data": data}))
+    prechecked[where] = (
+        found._replace(marker=record) if name.endswith(MARKER_SUFFIX) else found._replace(finished=record)
+    )
+
+
+def _unreadable(where: str, message: str) -> Installation:
+    return Installation(where, Unreadable(message, _HOW_TO_SAVE))
+
+
+def _may_be_config_map(item: dict[str, Any]) -> bool:
+    """The writer's Job and Role have the receipt's name too."""
+    return "data" in item or item.get("kind") in (None, "ConfigMap")
+
+
+def _names(manifest: Any) -> tuple[str, str]:
+    """Its namespace and its name, each empty if it has none."""
+    metadata = manifest.get("metadata") if isinstance(manifest, dict) else None
+    if not isinstance(metadata, dict):
+        return "", ""
+    return str(metadata.get("namespace") or "").strip(), str(metadata.get("name") or "").strip()
+
+
+def _instance(name: str) -> str | None:
+    """`stack-receipt` calls it "stack" in a file that was made with no instance."""
+    instance = name.removesuffix(RECEIPT_SUFFIX)
+    return None if instance in (name, "stack") else _valid(check_name, instance)
+
+
+def _valid(check: Callable[[str], str], text: str) -> str | None:
+    """Only a valid name may go into a remedy."""
+    with suppress(ValueError):
+        return check(text)
+    return None

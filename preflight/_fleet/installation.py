@@ -1,0 +1,81 @@
+"""What a source gives: installations to judge, and entries that are about something else."""
+
+from typing import Any, NamedTuple
+
+from receipt._state import codec
+from receipt._state.marker import Marker
+from receipt._state.store import Change
+from receipt.errors import Unreadable
+from receipt.model import Receipt
+
+
+class Installation(NamedTuple):
+    # Its name in the report.
+    where: str
+    receipt: Receipt | Unreadable | None
+    # These three are None where the source does not say.
+    namespace: str | None = None
+    instance: str | None = None
+    context: str | None = None
+    notes: tuple[str, ...] = ()
+    # What a file holds of a release that has only the precheck.
+    marker: Marker | Unreadable | None = None
+    finished: Marker | Unreadable | None = None
+
+    @property
+    def release(self) -> str | None:
+        """The Helm release, which need not have the instance's name. Its hooks sign the history with it."""
+        history = self.receipt.history if isinstance(self.receipt, Receipt) else ()
+        releases = [event.by.removeprefix("helm/") for event in history if event.by.startswith("helm/")]
+        return releases[-1] if releases else self.instance
+
+
+class AsRead:
+    """A store that holds an installation's receipt as it was read."""
+
+    def __init__(self, found: Installation) -> None:
+        self.where, self._receipt = found.where, found.receipt
+
+    def load(self) -> Receipt | None:
+        if isinstance(self._receipt, Unreadable):
+            raise self._receipt
+        return self._receipt
+
+    def update(self, change: Change) -> Receipt:
+        raise TypeError("a fleet is only read")
+
+
+class Skipped(NamedTuple):
+    source: str
+    reason: str
+
+
+class Scope(NamedTuple):
+    """Which installations were asked about. None stands for any."""
+
+    stack: str
+    namespace: str | None
+    instance: str | None
+
+    def admits(self, namespace: str | None, instance: str | None) -> bool:
+        pairs = [(self.namespace, namespace), (self.instance, instance)]
+        return all(wanted == found for wanted, found in pairs if wanted and found)
+
+    def __str__(self) -> str:
+        instance = f" with the instance {self.instance}" if self.instance else ""
+        namespace = f" in the namespace {self.namespace}" if self.namespace else ""
+        return f"{self.stack}{instance}{namespace}"
+
+
+def from_manifest(manifest: dict[str, Any], stack: str, place: Installation) -> Installation | Skipped:
+    """The owner is read first, so that another stack's damaged receipt is no concern of this one."""
+    data = manifest.get("data") or {}
+    owner = data.get("stack", "").strip()
+    if owner and owner != stack:
+        return Skipped(place.where, f"a receipt of the stack {owner[:100]}")
+    try:
+        receipt = codec.decode(data, place.where, keep_damaged=True)
+    except Unreadable as error:
+        return place._replace(receipt=error)
+    notes = () if owner else (f"The receipt names no stack, and is taken to be one of {stack}.",)
+    return place._replace(receipt=receipt, notes=notes)

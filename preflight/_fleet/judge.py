@@ -1,0 +1,84 @@
+"""Puts the gate's own question for one installation."""
+
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import partial
+
+from preflight._fleet.installation import AsRead, Installation, Scope
+from preflight._fleet.rows import Row, row_of
+from preflight._fleet.target import Target
+from preflight._read import health
+from preflight._read.observe import observe
+from preflight._report.commands import CommandBuilder
+from preflight._verdict.decide import Decision, decide
+from preflight._verdict.facts import Facts, Question
+from preflight._verdict.move import Move
+from receipt._commands.exit_status import explain
+from receipt._kube.cluster import Cluster
+from receipt._state.marker import expects_marker, marker_name
+from receipt.errors import Unreadable, fact
+from receipt.model import Receipt
+
+
+@dataclass(frozen=True)
+class Judge:
+    target: Target
+    scope: Scope
+    now: datetime
+    kubeconfig: str | None
+
+    def row(self, found: Installation, cluster: Cluster | None = None) -> Row:
+        place = self._place(found, cluster)
+        try:
+            return row_of(found, self._decide(found, place, cluster))
+        except Exception as error:  # Whatever one installation causes, the others still get their answers.
+            question = Question(self.target.usual, self.target.usual.version, self.now, place=place)
+            cause = error if isinstance(error, Unreadable) else Unreadable(explain(error))
+            return row_of(found, decide(question, Facts(cause)))
+
+    def _place(self, found: Installation, cluster: Cluster | None) -> CommandBuilder:
+        instance = found.instance or self.scope.instance or self.scope.stack
+        namespace = found.namespace or self.scope.namespace or "default"
+        kubeconfig = self.kubeconfig if cluster else None
+        return CommandBuilder(
+            instance, namespace, found.release or instance, kubeconfig=kubeconfig, context=found.context
+        )
+
+    def _decide(self, found: Installation, place: CommandBuilder, cluster: Cluster | None) -> Decision:
+        receipt = AsRead(found).load() or Receipt()
+        switches = self.target.switches(receipt)
+        # Only the checks of a cluster use its names, so files can share a bundle.
+        bundle = (
+            self.target.bundle(switches, place.release, place.namespace) if cluster else self.target.bundle(switches)
+        )
+        # With no name, a marker that may not be read would only count as a check that was not run.
+        marker = marker_name(receipt, place.instance) if expects_marker(receipt) else None
+        question = Question(bundle, bundle.version, self.now, place=place, marker=marker, chart=self.target.chart)
+        facts = _on_cluster(question, found, cluster) if cluster else _from_file(question, found)
+        decision = decide(question, facts)
+        if decision.move.baseline.source == "fresh" and (self.scope.namespace or self.scope.instance):
+            # Whoever names an installation expects one, so this is more likely a typing error than a fresh cluster.
+            raise Unreadable(f"No installation of {self.scope} was found.", "Check -n and --instance.")
+        assumed = self.target.notes(switches, on_cluster=cluster is not None)
+        return replace(decision, notes=(*decision.notes, *found.notes, *assumed))
+
+
+def _from_file(question: Question, found: Installation) -> Facts:
+    facts = observe(question, AsRead(found), None)
+    if isinstance(found.finished, Unreadable):
+        return replace(facts, applied=found.finished)
+    if found.marker or found.finished:
+        return replace(facts, applied=found.marker, finished=found.finished, footprint=None)
+    if isinstance(facts.footprint, Unreadable):
+        remedy = "Save the receipt again once a version is recorded, or name its cluster with --contexts."
+        return replace(facts, footprint=Unreadable(str(facts.footprint), remedy))
+    return facts
+
+
+def _on_cluster(question: Question, found: Installation, cluster: Cluster) -> Facts:
+    """The gate waits for a failing health check to pass. A survey looks once."""
+    checks = question.bundle.health
+    facts = observe(replace(question, bundle=replace(question.bundle, health=())), AsRead(found), cluster)
+    if checks and Move(question, facts).needs_health:
+        return replace(facts, health={check.name: fact(partial(health.failure, cluster, check)) for check in checks})
+    return facts

@@ -1,0 +1,52 @@
+"""What is kept of a decision. The receipt and the facts are let go, since there may be many thousands."""
+
+from typing import Any, NamedTuple
+
+from preflight._fleet.installation import Installation
+from preflight._report.json_report import as_json
+from preflight._verdict.decide import Decision
+from preflight._verdict.move import Finding
+from receipt._policy.baseline import Baseline, Fresh
+
+
+class Row(NamedTuple):
+    source: str
+    verdict: str
+    installed: str
+    # The hops before the target. Empty if there are none.
+    route: str
+    findings: str
+    # What stands in the way, apart from what the route clears.
+    obstacles: str
+    # The gate's own report, with the installation's names.
+    report: dict[str, Any]
+
+
+def row_of(found: Installation, decision: Decision) -> Row:
+    names = {"source": found.where, "context": found.context, "namespace": found.namespace, "instance": found.instance}
+    blocking = [finding for finding in decision.findings if finding.severity in ("refusal", "undecided")]
+    return Row(
+        source=found.where,
+        verdict=decision.verdict,
+        installed=_installed(decision.move.baseline),
+        route=" -> ".join(map(str, decision.route)),
+        findings=", ".join(dict.fromkeys(map(_label, decision.findings))),
+        obstacles=" ".join(_message(f) for f in blocking if not f.checkpoints or f.code == "receipt-missing"),
+        report=names | as_json(decision),
+    )
+
+
+def _installed(baseline: Baseline) -> str:
+    if isinstance(baseline, Fresh):
+        return "nothing"
+    if baseline.lowest == baseline.highest:
+        return str(baseline.lowest or "unknown")
+    return f"{baseline.lowest or 'unknown'} to {baseline.highest}"
+
+
+def _label(finding: Finding) -> str:
+    return f"{finding.code} ({finding.severity})" if finding.severity in ("warning", "waived") else finding.code
+
+
+def _message(finding: Finding) -> str:
+    return f"{finding.message} See {finding.url}" if finding.url else finding.message

@@ -1,0 +1,1 @@
+"""Runs Helm and helmfile, and reads what they render."""

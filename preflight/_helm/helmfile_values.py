@@ -1,0 +1,88 @@
+"""What a helmfile gives to its gate, its writer and its waits."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+from preflight._helm.helmfile_state import Helmfile, Release
+from receipt._parse.bundle import parse_bundle
+from receipt._parse.document import Document, parse_document, read_document
+from receipt.bundle import Bundle
+from receipt.errors import BadInput
+from receipt.version import Version
+
+
+@dataclass(frozen=True)
+class Given:
+    release: Release
+    values: dict[str, Any]
+    # The file that the bundle comes from, if it is one.
+    bundle_path: str | None
+
+    @property
+    def checks(self) -> bool:
+        return _text(self.values.get("check")) != "false"
+
+    @property
+    def variables(self) -> dict[str, str]:
+        given = self.values.get("vars")
+        return {k: _text(v) for k, v in given.items() if v is not None} if isinstance(given, dict) else {}
+
+    @property
+    def receipt_namespace(self) -> str:
+        return _text(self.values.get("receiptNamespace")) or self.release.namespace
+
+    def text(self, key: str) -> str:
+        return _text(self.values.get(key))
+
+    def document(self) -> Document | None:
+        if self.bundle_path:
+            return read_document(self.bundle_path)
+        text = self.text("bundle")
+        return parse_document(text.encode(), f"the bundle of {self.release.id}") if text else None
+
+    def bundle(self) -> Bundle | None:
+        """As the hook will read it. None if the helmfile names none, as when a chart holds its own."""
+        if (document := self.document()) is None:
+            return None
+        if isinstance(self.values.get("version"), float):
+            raise BadInput(f"The value `version` is the number {self.values['version']}. Put it in quotes.")
+        try:
+            version = Version.parse(self.text("version")) if self.text("version") else None
+        except ValueError as error:
+            raise BadInput(f"The value `version`: {error}") from None
+        return parse_bundle(
+            document,
+            stack_version=version,
+            variables=self.variables,
+            release=self.release.name,
+            namespace=self.receipt_namespace or "default",
+        )
+
+
+def given_to(helmfile: Helmfile, release: Release) -> Given:
+    values: dict[str, Any] = {}
+    for layer in helmfile.values(release):
+        values = _merged(values, layer or {})
+    path = None
+    for setting in (*release.raw.get("set", []), *release.raw.get("setString", [])):
+        if setting["name"] == "bundle" and "file" in setting:
+            path = os.path.relpath(release.file.beside(setting["file"]))
+            continue
+        value = setting.get("value")
+        for key in reversed(setting["name"].split(".")):
+            value = {key: value}
+        values = _merged(values, value)
+    return Given(release, values, path)
+
+
+def _merged(weak: Any, strong: Any) -> Any:
+    if isinstance(weak, dict) and isinstance(strong, dict):
+        return weak | {key: _merged(weak.get(key), value) for key, value in strong.items()}
+    return strong
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return "" if value is None else str(value)

@@ -1,0 +1,78 @@
+"""Makes the library a dependency of a chart, with no repository to reach."""
+
+import hashlib
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+from preflight._helm.rendering import dig
+from preflight._init.changes import Plan
+from preflight._init.snippets import chart_version, copy_charts
+from preflight._init.yaml_edits import edited
+from receipt._parse.document import FieldPath, read_document
+
+LIBRARY = "upgrade-gate"
+# In the order in which Helm hashes them.
+_FIELDS = ("name", "version", "repository", "condition", "tags", "enabled", "import-values", "alias")
+
+
+def list_of_dependencies(folder: Path) -> Path:
+    """A chart of apiVersion v1 keeps them in a file of their own."""
+    requirements = folder / "requirements.yaml"
+    is_v1 = dig(read_document(str(folder / "Chart.yaml")).value, "apiVersion") in (None, "v1")
+    return requirements if is_v1 or requirements.exists() else folder / "Chart.yaml"
+
+
+def dependencies_in(path: Path) -> list[dict[str, Any]]:
+    document = read_document(str(path)) if path.exists() else None
+    listed = (dig(document.value, "dependencies") if document else None) or []
+    if document and not (isinstance(listed, list) and all(isinstance(entry, dict) for entry in listed)):
+        raise document.error(("dependencies",), "must be a list of charts. Give each a name and a version.")
+    return listed
+
+
+def add_dependency(plan: Plan, folder: Path) -> None:
+    path = list_of_dependencies(folder)
+    declared = dependencies_in(path)
+    if any(entry.get("name") == LIBRARY for entry in declared):
+        return
+    if not (folder / "charts" / LIBRARY).exists():
+        copy_charts(plan, folder / "charts", LIBRARY)
+    # With no repository, Helm takes the folder in charts/ as it is, and `helm dependency update` keeps it.
+    entry = {"name": LIBRARY, "version": chart_version(LIBRARY)}
+    if path.exists() and read_document(str(path)).value:
+        plan.write(path, edited(path.read_bytes(), _appended(declared, entry)))
+    else:
+        comments = path.read_bytes().rstrip() + b"\n" if path.exists() else b""
+        plan.write(
+            path, comments + "dependencies:\n  - {{name: {name}, version: {version}}}\n".format(**entry).encode()
+        )
+    if (lock := path.with_suffix(".lock")).exists():
+        _update_lock(plan, lock, declared, entry)
+
+
+def _appended(listed: list[dict[str, Any]], entry: dict[str, str]) -> dict[FieldPath, Any]:
+    return {("dependencies", len(listed)): entry} if listed else {("dependencies",): [entry]}
+
+
+def _update_lock(plan: Plan, path: Path, declared: list[dict[str, Any]], entry: dict[str, str]) -> None:
+    """`helm dependency build` rejects a stale lock, and `update` would move the versions that it pins."""
+    locked = dependencies_in(path)
+    if dig(read_document(str(path)).value, "digest") != _digest(declared, locked):
+        plan.notes.append(f"Run `helm dependency update`, because {path} does not list the library yet.")
+        return
+    edits = _appended(locked, entry) | {("digest",): _digest([*declared, entry], [*locked, entry])}
+    plan.write(path, edited(path.read_bytes(), edits))
+
+
+def _digest(declared: list[dict[str, Any]], locked: list[dict[str, Any]]) -> str:
+    def as_helm_sees(entry: dict[str, Any]) -> dict[str, Any]:
+        # Keys of a nested mapping are sorted.
+        entry = json.loads(json.dumps(entry, sort_keys=True))
+        return {key: entry.get(key) or "" for key in _FIELDS if entry.get(key) or key == "repository"}
+
+    lists = [[*map(as_helm_sees, entries)] for entries in (declared, locked)]
+    text = json.dumps(lists, separators=(",", ":"), ensure_ascii=False)
+    as_go_writes = re.sub("[<>&]", lambda match: f"\\u{ord(match[0]):04x}", text)
+    return f"sha256:{hashlib.sha256(as_go_writes.encode()).hexdigest()}"

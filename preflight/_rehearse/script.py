@@ -1,0 +1,138 @@
+"""Chooses the moves to try, and says what each should do. It needs no cluster."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+from preflight._ci.series import Series
+from preflight._helm.rendering import Rendering
+from receipt._policy.checkpoints import line_of
+from receipt.bundle import Bundle
+
+_AGAINST_GOING_BACK = ("downgrade", "migration-irreversible")
+
+
+class Chart(NamedTuple):
+    """A release, as it renders for the rehearsal."""
+
+    bundle: Bundle
+    rendering: Rendering
+    has_gate: bool
+    # The receipt that its writer keeps. None if it has no writer.
+    instance: str | None
+    # The ConfigMap that holds its version, if it has only the precheck.
+    finished: str | None = None
+
+    @property
+    def guards_rollbacks(self) -> bool:
+        own_jobs = [found for found in self.rendering.objects if found.kind == "Job" and not found.in_subchart]
+        return any("pre-rollback" in job.events and job.name.endswith("-rollback-gate") for job in own_jobs)
+
+    @property
+    def blocks_itself(self) -> bool:
+        return any(bad.version == self.bundle.version for bad in self.bundle.policy.blocked)
+
+    @property
+    def lacks_its_gate(self) -> bool:
+        """The line that introduces receipts needs none, and nor does a chart with no bundle, which has no digest."""
+        policy = self.bundle.policy
+        is_early = policy.receipts_since and self.bundle.version.core < line_of(policy, policy.receipts_since, "").below
+        return bool(self.bundle.digest) and not (self.has_gate or is_early)
+
+    def __str__(self) -> str:
+        return str(self.bundle.version)
+
+
+class Step(NamedTuple):
+    action: Literal["install", "upgrade", "rollback"]
+    # None for an install.
+    origin: Chart | None
+    target: Chart
+    # Why it should be refused. Empty if it should pass.
+    codes: tuple[str, ...] = ()
+
+    def __str__(self) -> str:
+        if not self.origin:
+            return f"install {self.target}"
+        outcome = f"is refused ({', '.join(self.codes)})" if self.codes else "is allowed"
+        return f"{self.action} {self.origin} -> {self.target} {outcome}"
+
+
+# Starts with an install, on an empty cluster. Each step starts where the one before should end.
+Tour = list[Step]
+
+
+def write_script(charts: Sequence[Chart], series: Series, as_if_gated: Series) -> list[Tour]:
+    """Takes a chart for each release, the series of `matrix`, and the same with a gate in every chart."""
+    return _Writer(charts, series, as_if_gated).tours()
+
+
+class _Writer:
+    def __init__(self, charts: Sequence[Chart], series: Series, as_if_gated: Series) -> None:
+        self._series, self._charts = series, charts
+        # `matrix` knows that a chart with no gate checks nothing. Its bundle promises more, and is held to that.
+        self._as_declared = as_if_gated if any(chart.lacks_its_gate for chart in charts) else series
+        # Each release has a gate of its own, so a kind of refusal is a target and its codes.
+        self._refusals_tried: set[tuple[int, tuple[str, ...]]] = set()
+
+    def tours(self) -> list[Tour]:
+        ways = list(self._ways())
+        hops = [hop for way in ways for hop in pairwise(way) if self._charts[hop[0]].guards_rollbacks]
+        reversible = next((hop for hop in hops if not self._rollback(*hop).codes), None)
+        tours = [self._tour(way, reversible) for way in ways]
+
+        # A refused rollback leaves the release pending, so it ends a tour.
+        if final := [hop for hop in hops if self._rollback(*hop).codes]:
+            by_last_hop = {tuple(way[-2:]): tour for way, tour in zip(ways, tours, strict=True)}
+            hop = next((hop for hop in final if hop in by_last_hop), final[0])
+            if hop not in by_last_hop:
+                tours.append(self._tour(list(hop), None))
+            by_last_hop.get(hop, tours[-1]).append(self._rollback(*hop))
+        return tours
+
+    def _ways(self) -> Iterator[list[int]]:
+        """From every release towards the newest, as far as a release that an earlier way has passed."""
+        reached: set[int] = set()
+        newest = self._series.choices[0] if self._series.choices else None
+        for origin, chart in enumerate(self._charts):
+            if origin in reached or chart.blocks_itself:
+                continue
+            way = [origin]
+            if newest is not None and origin < newest and (via := self._as_declared.via(origin, newest)) is not None:
+                for release in (*via, newest):
+                    way.append(release)
+                    if release in reached:
+                        break
+            reached.update(way)
+            yield way
+
+    def _tour(self, way: list[int], reversible: tuple[int, int] | None) -> Tour:
+        tour = [Step("install", None, self._charts[way[0]]), *self._new_refusals(way[0])]
+        for origin, target in pairwise(way):
+            hop = Step("upgrade", self._charts[origin], self._charts[target])
+            tour.append(hop)
+            if (origin, target) == reversible:
+                tour += [self._rollback(origin, target), hop]
+            tour += self._new_refusals(target)
+        return tour
+
+    def _new_refusals(self, origin: int) -> Iterator[Step]:
+        for target, chart in enumerate(self._charts):
+            codes = self._codes(origin, target) if target != origin else ()
+            if codes and (target, codes) not in self._refusals_tried:
+                self._refusals_tried.add((target, codes))
+                yield Step("upgrade", self._charts[origin], chart, codes)
+
+    def _codes(self, origin: int, target: int) -> tuple[str, ...]:
+        chart = self._charts[target]
+        if not chart.has_gate:
+            is_held = chart.lacks_its_gate and origin < target
+            codes = self._as_declared.answer(origin, target).codes if is_held else ()
+        else:
+            codes = self._series.answer(origin, target).codes
+        # `matrix` has the newest block list, which a plain `helm upgrade` to an older release never sees.
+        return tuple(code for code in codes if code != "version-blocked" or chart.blocks_itself)
+
+    def _rollback(self, older: int, newer: int) -> Step:
+        codes = tuple(code for code in self._series.answer(newer, older).codes if code in _AGAINST_GOING_BACK)
+        return Step("rollback", self._charts[newer], self._charts[older], codes)

@@ -1,0 +1,1 @@
+"""Prints a verdict, its route and its commands."""

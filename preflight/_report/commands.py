@@ -1,0 +1,92 @@
+"""Commands for a customer who has only helm and kubectl. Each stands on an indented line of its own."""
+
+import json
+import shlex
+from dataclasses import dataclass
+
+from receipt._parse.names import RECEIPT_SUFFIX
+from receipt._state.codec import plain
+from receipt.model import Waiver
+from receipt.version import Version
+
+YOUR_REASON = "YOUR REASON"
+SEE_BELOW = "follow the steps below"
+FOLLOW_ROUTE = "Install each release of the route in turn."
+
+
+def command(*words: str) -> str:
+    return "\n  " + shlex.join(words)
+
+
+def _compact(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"))
+
+
+@dataclass(frozen=True)
+class CommandBuilder:
+    """The names that a customer's commands need. Every printed command is built here, so that none loses one."""
+
+    instance: str = "INSTANCE"
+    namespace: str = "NAMESPACE"
+    release: str = "RELEASE"
+    values_key: str = "upgradeGate"
+    kubeconfig: str | None = None
+    context: str | None = None
+    # False if the receipt's ConfigMap must be created before it can be patched.
+    has_receipt: bool = True
+
+    def helm(self, *words: str) -> str:
+        return command("helm", *words, "-n", self.namespace, *self._cluster_flags("--kube-context"))
+
+    def kubectl_in(self, namespace: str | None, *words: str) -> str:
+        """With None for a resource that has no namespace."""
+        scope = ["-n", namespace] if namespace else []
+        return command("kubectl", *self._cluster_flags("--context"), *scope, *words)
+
+    def kubectl(self, verb: str, *rest: str) -> str:
+        """A command on the receipt."""
+        return self.kubectl_in(self.namespace, verb, "configmap", self.instance + RECEIPT_SUFFIX, *rest)
+
+    def patch(self, key: str, value: dict[str, str]) -> str:
+        return self._patch({key: value})
+
+    def confirm(self, migration: str) -> str:
+        return self.patch(f"migration.{migration}", {"state": "complete", "reason": YOUR_REASON})
+
+    def waive(self, code: str, target: Version, subject: str | None = None) -> str:
+        return self.waive_all([code], target, subject)
+
+    def waive_all(self, codes: list[str], target: Version, subject: str | None = None) -> str:
+        waivers = [Waiver(code=code, subject=subject, to=target, reason=YOUR_REASON) for code in codes]
+        return self._patch({f"waiver.{waiver.key}": plain(waiver) for waiver in waivers})
+
+    def adopt(self, target: Version, installed: Version | None = None) -> str:
+        values = {"version": str(installed or "INSTALLED_VERSION"), "to": str(target), "reason": YOUR_REASON}
+        return command("--set", ",".join(f"{self.values_key}.adopt.{key}={value}" for key, value in values.items()))
+
+    def leave_pending_rollback(self, version: Version | None) -> str:
+        """`version` is the one that is running, if that is certain."""
+        pending = f"owner=helm,name={self.release},status=pending-rollback"
+        advice = (
+            "Helm now holds the release in pending-rollback, which blocks upgrades. "
+            "To get out with no change to a workload, delete Helm's record of this rollback:"
+            + self.kubectl_in(self.namespace, "delete", "secret", "--selector", pending)
+        )
+        if version is None:
+            return f"{advice}\nIf an upgrade failed, run it again. A rollback to its revision would skip its hooks."
+        return (
+            f"{advice}\nOr roll back to the last revision of {version} that the gate did not refuse:"
+            + self.helm("history", self.release)
+            + self.helm("rollback", self.release, "REVISION")
+            + "\nIf Helm 3 then fails because it found no object of some name, run that rollback again."
+        )
+
+    def _patch(self, records: dict[str, dict[str, str]]) -> str:
+        data = {key: _compact(record) for key, record in records.items()}
+        patch = self.kubectl("patch", "--type", "merge", "-p", _compact({"data": data}))
+        # If an earlier remedy has created it meanwhile, the first half fails and does no harm.
+        return patch if self.has_receipt else f"{self.kubectl('create')}; {patch.lstrip()}"
+
+    def _cluster_flags(self, context_flag: str) -> list[str]:
+        given = {"--kubeconfig": self.kubeconfig, context_flag: self.context}
+        return [f"{flag}={value}" for flag, value in given.items() if value]

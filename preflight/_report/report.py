@@ -1,0 +1,138 @@
+"""Gives a decision as text for a customer."""
+
+import os
+from collections.abc import Iterator
+from typing import TextIO
+
+from preflight._verdict.decide import Decision
+from preflight._verdict.move import Finding
+from receipt._policy.baseline import Baseline, Drifted, Fresh, Undetermined
+from receipt._policy.checkpoints import Hop
+from receipt._text import printable
+from receipt.version import Version
+
+EXIT_STATUS = {"allowed": 0, "refused": 1, "undecided": 3}
+
+_COLOURS = {"allowed": "1;32", "refused": "1;31", "refusal": "31", "undecided": "1;33", "warning": "33", "waived": "36"}
+
+
+def wants_colour(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def headline(decision: Decision) -> str:
+    """One line that stands alone, since some tools show no more."""
+    move = decision.move
+    change = f"{move.bundle.stack} {_start(decision)} -> {move.target}"
+    if move.question.rollback:
+        change = f"rolling back {change}"
+    if decision.verdict == "allowed":
+        return f"ALLOWED: {change}."
+    if decision.verdict == "undecided":
+        cause = next(finding for finding in decision.findings if finding.severity == "undecided")
+        return f"UNDECIDED: {change} {cause.summary}. Fix the problem below, then try again."
+    advice = _advice(decision)
+    return f"REFUSED: {change} {decision.refusals[0].summary}. {advice[:1].upper()}{advice[1:]}."
+
+
+def _advice(decision: Decision) -> str:
+    """What to do next: the refusals' own steps, then the first hop of the route."""
+    steps = list(dict.fromkeys(finding.step for finding in decision.refusals if finding.step))
+    if len(steps) > 3:
+        steps = [*steps[:2], "clear the other findings"]
+    hops = decision.route
+    if not hops:
+        return " and ".join(steps)
+    hop = _first_hop(decision, hops[0])
+    advice = f"{' and '.join(steps)}, then {hop}" if steps else f"{hop} first"
+    if decision.refusals[0].code == "receipt-missing":
+        advice += ", or adopt if the receipt was lost"
+    return advice
+
+
+def _first_hop(decision: Decision, hop: Hop) -> str:
+    if not hop.is_exact:
+        return f"install the latest {hop.name}"
+    may_be_running = decision.move.baseline.highest is not None and hop.at_least <= decision.move.baseline.highest
+    return f"apply {hop} again" if may_be_running else f"install {hop}"
+
+
+def _start(decision: Decision) -> str:
+    baseline = decision.move.baseline
+    unnamed: dict[type, str] = {Fresh: "(fresh install)", Undetermined: "(version unknown)"}
+    return str(starting_version(baseline) or unnamed.get(type(baseline), "(no receipt)"))
+
+
+def starting_version(baseline: Baseline) -> Version | None:
+    """The version to name as the start. Where the marker contradicts the receipt, the rules judge from the marker."""
+    if isinstance(baseline, Drifted) and baseline.violations:
+        return baseline.lowest
+    return baseline.installed or baseline.lowest
+
+
+def as_text(decision: Decision, colour: bool = False, closing: bool = True) -> str:
+    """`closing` adds the last lines, which hold only for a run that has changed nothing."""
+    verdict, _, rest = printable(headline(decision)).partition(":")
+    ending = _ending(decision)
+    if closing and decision.verdict != "allowed":
+        ending.append(_closing(decision))
+    blocks = [
+        f"{_paint(verdict, decision.verdict, colour)}:{rest}",
+        "\n".join(_finding_lines(decision, colour)),
+        printable("\n".join(_remedies(decision))),
+        printable("\n".join(ending)),
+    ]
+    return "\n\n".join(block for block in blocks if block)
+
+
+def _paint(text: str, style: str, colour: bool) -> str:
+    return f"\x1b[{_COLOURS[style]}m{text}\x1b[0m" if colour else text
+
+
+def _finding_lines(decision: Decision, colour: bool) -> Iterator[str]:
+    width = max((len(finding.code) for finding in decision.findings), default=0)
+    for finding in decision.findings:
+        code = _paint(finding.code.ljust(width), finding.severity, colour)
+        yield f"  {code}  {printable(_message(finding))}"
+
+
+def _remedies(decision: Decision) -> Iterator[str]:
+    """Findings that share a remedy share its lines."""
+    codes_by_remedy: dict[str, list[str]] = {}
+    for finding in decision.findings:
+        route_says_it = finding.checkpoints and finding.code != "receipt-missing"
+        if finding.remedy and finding.severity != "waived" and not route_says_it:
+            codes_by_remedy.setdefault(finding.remedy, []).append(finding.code)
+    for remedy, codes in codes_by_remedy.items():
+        yield f"{', '.join(dict.fromkeys(codes))}:\n  " + remedy.replace("\n", "\n  ")
+
+
+def _ending(decision: Decision) -> list[str]:
+    move, hops = decision.move, decision.route
+    lines = list(decision.notes)
+    if move.facts.looked_for and not move.receipt.version:
+        lines.append(f"Looked for workloads and volume claims with {'; '.join(move.facts.looked_for)}.")
+    if move.facts.not_run:
+        lines.append(f"Not run: {', '.join(move.facts.not_run)}.")
+    if hops:
+        lines.append("Route: " + " -> ".join(map(str, [_start(decision), *hops, move.target])))
+    if hops and move.baseline.source == "adoption":
+        lines.append("Give the first of these upgrades the same adoption.")
+    return lines
+
+
+def _closing(decision: Decision) -> str:
+    move = decision.move
+    if not move.question.rollback:
+        return "No workload was changed. Do not roll back."
+    # With an attempt open, a rollback to either end could deploy a release that is not running.
+    certain = move.baseline.lowest == move.baseline.highest
+    running = move.baseline.unchecked if isinstance(move.baseline, Drifted) else move.baseline.installed
+    return f"No workload was changed. {move.commands.leave_pending_rollback(running if certain else None)}"
+
+
+def _message(finding: Finding) -> str:
+    message = f"{finding.message} See {finding.url}" if finding.url else finding.message
+    if finding.severity == "waived":
+        return f"Waived ({finding.waiver}): {message}"
+    return message if finding.severity == "refusal" else f"{finding.severity.title()}: {message}"

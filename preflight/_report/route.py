@@ -1,0 +1,32 @@
+"""Gives the route that a report prints. It never goes below what may be running, unless to finish that move."""
+
+from collections.abc import Iterator
+
+from preflight._verdict.move import Move
+from receipt._policy.baseline import Drifted
+from receipt._policy.checkpoints import Checkpoint, Hop
+from receipt._policy.route import route
+
+
+def way_up(move: Move, skipped: list[Checkpoint]) -> Iterator[Hop]:
+    policy, floor, highest = move.bundle.policy, move.floor, move.baseline.highest
+    if not (floor and skipped):
+        return
+    if highest and policy.rank(highest) != floor:
+        if any(point.below <= highest.core for point in skipped):
+            # The gate would refuse a hop to that range, as going back. The move that passed it must end first.
+            yield from _after_the_open_move(move, skipped)
+            return
+        skipped = [point._replace(at_least=max(point.at_least, highest)) for point in skipped]
+    yield from route(policy, floor, skipped, policy.blocked)
+
+
+def _after_the_open_move(move: Move, skipped: list[Checkpoint]) -> Iterator[Hop]:
+    baseline, attempt, policy = move.baseline, move.receipt.attempt, move.bundle.policy
+    end = baseline.unchecked if isinstance(baseline, Drifted) else attempt and attempt.to
+    if end == move.target:
+        # That very move is refused now, so it must be abandoned.
+        end = baseline.lowest
+    if end and end != move.target:
+        yield Hop.exactly(end, "ends the move that is open")
+        yield from route(policy, end, [point for point in skipped if end < point.at_least], policy.blocked)

@@ -1,0 +1,40 @@
+"""The rule on the lock: a move that its policy would deny halfway must not begin."""
+
+from collections.abc import Iterator
+
+from preflight._verdict.move import Finding, Move, undecided
+from receipt._lock.probe import Home
+from receipt.errors import Unreadable
+
+
+def lock(move: Move) -> Iterator[Finding]:
+    locked = move.facts.locked
+    if isinstance(locked, Unreadable):
+        yield lock_failed(move, locked)
+        return
+    if move.question.lock or not locked:
+        return
+    admitted = move.receipt.lock.admitted if move.receipt.lock else []
+    state = f"admits only {', '.join(map(str, admitted))}" if admitted else "of an earlier installation is in force"
+    yield Finding(
+        "lock-held",
+        "warning" if move.target in admitted or move.returns_to_last_applied else "refusal",
+        f"The lock {state}. This release has it turned off, and cannot remove it.",
+        f"To lift the lock:{_lift(move)}",
+        summary="would be denied by the lock",
+        step="lift the lock",
+    )
+
+
+def lock_failed(move: Move, error: Unreadable) -> Finding:
+    if move.question.lock == "on":
+        way_out = f"To do without the lock, set {move.commands.values_key}.lock.enabled=false."
+    else:
+        way_out = f"Or have an administrator lift the lock:{_lift(move)}"
+    finding = undecided("lock-failed", "the lock cannot be changed", error)
+    return finding._replace(remedy=f"{error.remedy}\n{way_out}")
+
+
+def _lift(move: Move) -> str:
+    commands = move.commands
+    return commands.kubectl_in(None, *Home(commands.namespace, commands.instance).words_to_lift)

@@ -1,0 +1,110 @@
+"""Words what became of a task that is not complete, and what to do about it."""
+
+import re
+from collections.abc import Iterator
+from typing import Literal, NamedTuple
+
+from preflight._verdict.move import Finding, Move, refusal, undecided
+from receipt._policy.violations import Violation
+from receipt._text import one_line
+from receipt.bundle import Migration
+from receipt.errors import Unreadable
+
+
+class _Outlook(NamedTuple):
+    """A task's report, corrected by what its Job shows."""
+
+    state: Literal["pending", "alive", "failed", "unknown"]
+    words: str
+
+
+def incomplete(move: Move, violation: Violation) -> Finding:
+    """Makes the finding for a migration that the target needs."""
+    migration = violation.cause
+    assert isinstance(migration, Migration)
+    name = migration.id
+    if problem := move.receipt.report_problem(name):
+        error = Unreadable(problem, f"Run its task again. If the work is done, say so:{move.commands.confirm(name)}")
+        return undecided(violation.code, f"the report of {name} is unreadable", error, name)
+    message = f"{_status(move, name)} It must finish before {migration.required_before}.{migration.aside}"
+    if _outlook(move, name).state == "alive":
+        finding = refusal(violation, message, _how_to_wait(move, migration), f"wait for {name}", migration.url)
+        return finding._replace(clears_with_time=True)
+    return refusal(violation, message, _how_to_retry(move, migration), f"run {name} again", migration.url)
+
+
+def other_work(move: Move, name: str) -> Iterator[Finding]:
+    """Warns of a migration that the target does not need, if it needs a look."""
+    problem = move.receipt.report_problem(name)
+    is_unknown = name not in move.bundle.migration_ids and move.receipt.task(name).state in ("running", "failed")
+    if is_unknown or problem or _outlook(move, name).state in ("failed", "unknown"):
+        aside = "This release does not know it." if is_unknown else "It does not hold up this move."
+        message = f"{problem or _status(move, name)} {aside}"
+        yield Finding("migration-incomplete", "warning", message, "Look at the log of its task.", name)
+
+
+def _how_to_wait(move: Move, migration: Migration) -> str:
+    name = migration.id
+    path = "jsonpath={.data.migration\\." + name.replace(".", "\\.") + "}"
+    remedy = f"Wait until {name} is complete. This shows its state:{move.commands.kubectl('get', '-o', path)}"
+    if name in move.facts.jobs:
+        return f"{remedy}\nThis shows its log, or why it cannot start:{_log_command(move, name)}"
+    again = f"apply {_release_that_runs(move, migration)} again"
+    return f"{remedy}\nIf its Job is gone or has failed, delete the Job and {again}."
+
+
+def _how_to_retry(move: Move, migration: Migration) -> str:
+    name, commands = migration.id, move.commands
+    again = f"apply {_release_that_runs(move, migration)} again"
+    namespace, job = _job(move, name)
+    if move.facts.jobs.get(name) == "gone":
+        remedy = f"To run it again, {again}."
+    elif job:
+        remedy = f"Look at the log of its task:{_log_command(move, name)}\nTo run it again, delete its Job and {again}."
+        remedy += commands.kubectl_in(namespace, "delete", "job", job, "--ignore-not-found")
+    else:
+        remedy = f"Look at the log of its task. To run it again, delete its Job and {again}."
+    if _outlook(move, name).state == "failed":
+        return remedy
+    return f"{remedy}\nIf you are sure that the work is done, confirm it by hand:{commands.confirm(name)}"
+
+
+def _job(move: Move, name: str) -> tuple[str, str]:
+    namespace, _, job = one_line(move.receipt.task(name).job or "").partition("/")
+    return namespace, job
+
+
+def _log_command(move: Move, name: str) -> str:
+    namespace, job = _job(move, name)
+    if not re.fullmatch(r"[-.a-z0-9]+", job):  # Anything else would be read as a selector's syntax.
+        return ""
+    flags = ["--all-containers", "--ignore-errors", "--tail=50"]
+    return move.commands.kubectl_in(namespace, "logs", f"--selector=job-name={job}", *flags)
+
+
+def _release_that_runs(move: Move, migration: Migration) -> str:
+    lowest, highest = move.baseline.lowest, move.baseline.highest
+    if lowest == highest == move.receipt.version:
+        return "the installed version"
+    return str(highest if highest and highest.core < migration.required_before else lowest)
+
+
+def _status(move: Move, name: str) -> str:
+    words, details = _outlook(move, name).words, move.receipt.task(name).details(move.question.now)
+    return f"{name} {words} ({details})." if details else f"{name} {words}."
+
+
+def _outlook(move: Move, name: str) -> _Outlook:
+    task, job, now = move.receipt.task(name), move.facts.jobs.get(name), move.question.now
+    if task.state == "pending":
+        return _Outlook("pending", "has not started")
+    if task.state == "failed" and job == "active":
+        return _Outlook("alive", "has failed, and its Job is trying again")
+    if task.state == "failed" or job == "failed":
+        return _Outlook("failed", "has failed")
+    if job in ("gone", "finished"):
+        return _Outlook("unknown", f"has an unknown outcome: its Job is {job}, and it did not report")
+    # A Job stays active for minutes after its node has died, so a missing heartbeat outranks it.
+    if (silence := task.silence(now)) and (task.heartbeat or job != "active"):
+        return _Outlook("unknown", f"is {silence}, and its outcome is unknown")
+    return _Outlook("alive", "is still running, past its deadline" if task.overdue(now) else "is running")

@@ -1,0 +1,50 @@
+"""`stack-preflight upgrade`."""
+
+import argparse
+import tempfile
+
+from preflight._upgrade.outcome import EXIT_STATUS, Outcome, Stopped
+from preflight._upgrade.walk import Walk
+from receipt._commands.exit_status import explain, warn
+from receipt._commands.session import Session
+from receipt.errors import BadInput, GateError
+
+
+def upgrade(args: argparse.Namespace) -> int:
+    session = Session(args)
+    if session.file is not None or session.instance or not session.cluster:
+        raise BadInput("upgrade finds the receipt from the release's own hooks. Leave out --receipt and --instance.")
+    if args.report_url and not args.report_url.startswith(("http://", "https://")):
+        raise BadInput("--report-url must start with https:// or http://.")
+    _warn_of_idle_flags(args)
+
+    outcome = Outcome(args.release, session.namespace, dry_run=args.dry_run)
+    detail, error_status = "", 3
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            Walk(args, session.cluster, outcome).run(scratch)
+        outcome.end("planned" if args.dry_run else "upgraded")
+    except Stopped as stop:
+        outcome.end(stop.result, stop.summary)
+        detail = stop.detail
+    except GateError as error:
+        outcome.end("undecided", "The release, the repository or a bundle could not be read.")
+        detail, error_status = explain(error), error.status
+    finally:
+        if args.report_url and not args.dry_run:
+            outcome.post(args.report_url)
+
+    if detail:
+        warn(f"\n{detail}\n")
+    session.say(f"{outcome.result.upper()}: {outcome.summary}", outcome.as_json())
+    return EXIT_STATUS.get(outcome.result, error_status)
+
+
+def _warn_of_idle_flags(args: argparse.Namespace) -> None:
+    """Not errors, so that --dry-run can be added to any command that works."""
+    if args.dry_run and args.wait:
+        warn("WARNING: --wait has no effect in a dry run.")
+    if args.dry_run and args.report_url:
+        warn("WARNING: --report-url has no effect in a dry run.")
+    if "by" in args:
+        warn("WARNING: --by has no effect here. Only the release's hooks write the receipt.")

@@ -1,0 +1,132 @@
+"""Which release comes next, from the repository's bundles. Nothing here reads the receipt."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import cache
+from typing import Any, NamedTuple
+
+from preflight._helm.charts import Source
+from preflight._upgrade.repository import Bound, Repository
+from preflight._verdict.facts import Question
+from preflight._verdict.supposed import foresee, suppose
+from receipt._parse.bundle import parse_bundle
+from receipt._parse.document import Document
+from receipt._parse.schema import load_schema
+from receipt._policy.checkpoints import Hop
+from receipt.bundle import Bundle, Policy
+from receipt.errors import BadInput, Unreadable
+from receipt.version import Version
+
+_ROUTE_KEYS = ("stack", "version", "policy", "migrations", "legacyMarker")
+
+
+class Chart(NamedTuple):
+    path: str
+    version: Version
+    # Only what a route needs.
+    bundle: Bundle
+
+
+class Planner:
+    def __init__(self, repository: Repository, name: str, for_customer: Callable[[Chart], Bundle | None]) -> None:
+        """`for_customer` gives a chart's bundle with the release's own vars, or None if it cannot."""
+        self._repository, self._name = repository, name
+        self._for_customer = cache(for_customer)
+        newest = self.newest()
+        if not newest:
+            raise Unreadable("The repository has no stable release of the chart.", "Check the chart's name.")
+        self.latest = newest.version
+        self._policy = newest.bundle.policy
+        self.blocked = newest.bundle.policy.blocked
+        self.barriers = newest.bundle.policy.barriers
+
+    def is_past(self, installed: Version, goal: Version) -> bool:
+        """Where suffixes are ignored, a release is not past its own hotfix."""
+        return installed > goal and installed != self._policy.rank(goal)
+
+    def newest(self, *bounds: Bound, without: tuple[Version, ...] = ()) -> Chart | None:
+        source = self._repository.newest(*bounds, without=without)
+        return self._chart(source) if source else None
+
+    def exactly(self, version: Version) -> Chart:
+        chart = self.newest((">=", version), ("<=", version))
+        if not chart:
+            raise BadInput(f"The repository has no release {version}. Its newest is {self.latest}.")
+        return chart
+
+    def newest_usable(self, above: Version, *bounds: Bound, without: tuple[Version, ...] = ()) -> Chart | None:
+        """The newest stable release above a version that is not blocked."""
+        floor = (">=", above.core) if self._policy.rank(above).is_prerelease else (">", above.core)
+        blocked = [entry.version for entry in self.blocked]
+        return self.newest(floor, *bounds, without=(*without, *blocked))
+
+    def first_of(self, hops: tuple[Hop, ...], installed: Version) -> Chart | None:
+        """Never goes back, as the route of a cluster that has lost its receipt would."""
+        if not hops:
+            return None
+        hop = hops[0]
+        return self.newest_usable(installed, (">=", hop.at_least.core), ("<", hop.below), without=hop.excepted)
+
+    def next_towards(self, chart: Chart, installed: Version) -> Chart:
+        """Follows first hops, since the release for one may have a route of its own."""
+        bundle = self._to_plan_by(chart)
+        route = foresee(Question(bundle, chart.version, datetime.now(UTC)), suppose(installed, bundle)).route
+        nearer = self.first_of(route, installed)
+        return self.next_towards(nearer, installed) if nearer else chart
+
+    def route(self, start: Version, goal: Chart) -> list[Chart]:
+        """Each release after `start`, up to the goal. A hop that the repository lacks is left out."""
+        charts = []
+        while start < goal.version:
+            charts.append(self.next_towards(goal, start))
+            start = charts[-1].version
+        return charts
+
+    def _to_plan_by(self, chart: Chart) -> Bundle:
+        """The stops and migrations that hold for this customer, or all of them if that is not known."""
+        bundle = chart.bundle
+        has_conditions = any(stop.when for stop in bundle.policy.stops) or any(m.when for m in bundle.migrations)
+        if has_conditions and (own := self._for_customer(chart)):
+            bundle = replace(bundle, policy=own.policy, migrations=own.migrations)
+        # A barrier would hide the hops before it. The gate of the hop that crosses it refuses.
+        step = "any" if bundle.policy.step == "none" else bundle.policy.step
+        return replace(bundle, policy=replace(bundle.policy, step=step, barriers=()))
+
+    def _chart(self, source: Source) -> Chart:
+        path, document, name, version = source
+        if name != self._name or not version:
+            raise BadInput(f"The release is of the chart {self._name!r}, and this is {name!r}. Check both names.")
+        if not document:
+            return Chart(path, version, Bundle(name, version, "", Policy("any")))
+        return Chart(path, version, _route_bundle(replace(document, source=f"{name}-{version}/bundle.yaml"), version))
+
+
+def _route_bundle(document: Document, version: Version) -> Bundle:
+    """A release may be newer than this program. That stops the move to it, which reads all of it, and no other."""
+
+    def parsed(value: Any) -> Bundle:
+        return parse_bundle(replace(document, value=value), stack_version=version, any_customer=True)
+
+    raw = _known_fields(document.value, load_schema("bundle"))
+    if not isinstance(raw, dict):
+        return parsed(raw)
+    try:
+        return parsed({key: raw[key] for key in _ROUTE_KEYS if key in raw})
+    except BadInput:
+        # It gives no route then. Its block list must still be read, since that guards the older releases.
+        policy = raw.get("policy") or {}
+        if isinstance(policy, dict):
+            policy = {"step": "any", "blocked": policy.get("blocked")}
+        return parsed({"stack": raw.get("stack"), "policy": policy})
+
+
+def _known_fields(value: Any, schema: dict[str, Any]) -> Any:
+    if "$ref" in schema:
+        schema = load_schema("bundle")["$defs"][schema["$ref"].removeprefix("#/$defs/")]
+    if isinstance(value, list):
+        return [_known_fields(item, schema.get("items", {})) for item in value]
+    if isinstance(value, dict) and "properties" in schema:
+        known = schema["properties"]
+        return {key: _known_fields(item, known[key]) for key, item in value.items() if key in known}
+    return value

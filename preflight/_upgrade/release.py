@@ -1,0 +1,105 @@
+"""A Helm release: what is deployed, whether it may be upgraded unattended, and the upgrade itself."""
+
+from datetime import timedelta
+from typing import Any, NamedTuple
+
+from preflight._helm import hooks
+from preflight._helm.runner import Helm, precheck_refusal
+from preflight._report.commands import CommandBuilder
+from preflight._upgrade.outcome import Stopped
+from preflight._upgrade.plan import Chart
+from receipt._kube.cluster import Cluster
+from receipt._state.store import ConfigMapStore
+from receipt.errors import Unreadable
+from receipt.model import Receipt
+from receipt.version import Version
+
+# Helm takes these values from the deployed revision, never from a refused one.
+KEEP_VALUES = "--reset-then-reuse-values"
+
+
+class Deployed(NamedTuple):
+    revision: int
+    chart: str
+    version: Version
+    # The status of each newer revision, oldest first.
+    since: dict[int, str]
+
+
+class Release:
+    def __init__(self, place: CommandBuilder, cluster: Cluster) -> None:
+        self.place, self.name, self._cluster = place, place.release, cluster
+        given = {"namespace": place.namespace, "kubeconfig": place.kubeconfig, "kube-context": place.context}
+        self._helm = Helm(tuple(f"--{name}={value}" for name, value in given.items() if value))
+
+    def deployed(self) -> Deployed:
+        """Not simply the newest revision, which after a refusal has the refused version."""
+        statuses = {entry["revision"]: entry["status"] for entry in self._helm.json("history", self.name)}
+        revision = max((number for number, status in statuses.items() if status == "deployed"), default=None)
+        if revision is None:
+            raise self._unsettled(max(statuses), statuses[max(statuses)])
+        metadata = self._helm.json("get", "metadata", self.name, f"--revision={revision}")
+        since = {number: statuses[number] for number in sorted(statuses) if number > revision}
+        return Deployed(revision, metadata["chart"], Version.parse(metadata["version"]), since)
+
+    def check_settled(self, deployed: Deployed) -> None:
+        """Raises Stopped if anything but the deployed revision may be running."""
+        for revision, status in reversed(deployed.since.items()):
+            if status != "failed" or not self._was_refused(revision):
+                raise self._unsettled(revision, status)
+        manifests = self._helm.run("get", "hooks", self.name, f"--revision={deployed.revision}")
+        for instance in hooks.by_instance([manifests]) or [self.name]:
+            receipt = self._receipt(instance)
+            if receipt and receipt.attempt:
+                summary = f"The move of {instance} to {receipt.attempt.to} has an unknown outcome."
+                advice = "See what is running, and apply that version again by hand:"
+                raise Stopped("left-alone", summary, advice + self._history)
+
+    def render(self, chart: Chart) -> tuple[dict[str, hooks.Hook], dict[str, Any]]:
+        """The hooks that an upgrade to the chart would run, and the operator's values."""
+        rendered = self._dry_run(chart)
+        manifests = [hook["manifest"] for hook in rendered.get("hooks") or []]
+        return hooks.by_instance(manifests), rendered.get("config") or {}
+
+    def _dry_run(self, chart: Chart, *flags: str) -> Any:
+        """Renders against the cluster. A precheck that refuses is silenced, because the gate's report says more."""
+        try:
+            return self._helm.json("upgrade", self.name, chart.path, KEEP_VALUES, "--dry-run=server", *flags)
+        except Unreadable as error:
+            if not (refusal := precheck_refusal(str(error))):
+                raise
+            revision = max(entry["revision"] for entry in self._helm.json("history", self.name)) + 1
+            silence = f"--set-string={refusal.values_key}.dryRunOfRevision={revision}"
+            if silence in flags:
+                raise
+        return self._dry_run(chart, *flags, silence)
+
+    def upgrade(self, chart: Chart, timeout: timedelta) -> None:
+        waiting = ["--wait", f"--timeout={timeout.total_seconds():f}s"]
+        try:
+            self._helm.run("upgrade", self.name, chart.path, KEEP_VALUES, *waiting)
+        except Unreadable as error:
+            summary = f"The upgrade to {chart.version} failed. It was not retried or rolled back."
+            raise Stopped("failed", summary, f"{error}\nThis shows the release's state:{self._history}") from None
+
+    def _was_refused(self, revision: int) -> bool:
+        """Helm stopped at a gate, so it applied nothing. The receipt tells a refusal from a gate that never ran."""
+        ran = self._helm.json("status", self.name, f"--revision={revision}").get("hooks") or []
+        failed = [hook["manifest"] for hook in ran if hook["last_run"].get("phase") == "Failed"]
+        for instance, hook in hooks.by_instance(failed).items():
+            receipt = self._receipt(instance)
+            if hook.is_gate and receipt and receipt.refusal:
+                return True
+        return False
+
+    def _receipt(self, instance: str) -> Receipt | None:
+        self._cluster.restart_clock()
+        return ConfigMapStore(self._cluster, self.place.namespace, instance).load()
+
+    def _unsettled(self, revision: int, status: str) -> Stopped:
+        advice = "Once nothing is working on it, upgrade it or roll it back by hand:"
+        return Stopped("left-alone", f"Revision {revision} of {self.name} is {status}.", advice + self._history)
+
+    @property
+    def _history(self) -> str:
+        return self.place.helm("history", self.name)

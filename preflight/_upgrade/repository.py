@@ -1,0 +1,193 @@
+"""A chart's releases in an HTTP repository or an OCI registry. Helm picks the newest in a range, and pulls it."""
+
+import operator
+import os
+import re
+import tempfile
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from preflight._helm.charts import Source, read_source
+from preflight._helm.runner import Helm
+from preflight._upgrade.registry import list_tags
+from receipt._commands.exit_status import warn
+from receipt.errors import BadInput, Unreadable
+from receipt.version import Version
+
+# Such as (">=", version).
+Bound = tuple[str, Version]
+
+_SIGNS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge, "!=": operator.ne}
+_NO_MATCH = re.compile(
+    "no chart version found|could not locate a version matching|unable to locate any tags", re.IGNORECASE
+)
+
+
+class _Credentials(NamedTuple):
+    """`login` holds Helm's flags. The password goes to its standard input."""
+
+    login: tuple[str, ...] = ()
+    password: str = ""
+    ca_file: str | None = None
+
+    @property
+    def trust(self) -> list[str]:
+        return [f"--ca-file={self.ca_file}"] if self.ca_file else []
+
+
+class Repository:
+    def __init__(self, chart: str, url: str | None, scratch: str, credentials: str | None, plain_http: bool) -> None:
+        self._scratch = scratch
+        self._pulled: dict[str, Source | None] = {}
+        # A cache of its own, so that a stale index never stands in for a repository that is down.
+        self._environment = {"HELM_REPOSITORY_CACHE": f"{scratch}/cache"}
+        self._pull_flags: list[str] = []
+        # The tags of a registry, where they could be listed.
+        self._tags: dict[Version, str] | None = None
+        # What may be missing from the answers.
+        self.caveat = ""
+
+        chart, url = _address(chart, url)
+        if chart.startswith("oci://"):
+            self._open_registry(chart, _read_credentials(credentials), plain_http)
+        else:
+            self._open_index(chart, url, _read_credentials(credentials), plain_http)
+
+    def newest(self, *bounds: Bound, without: Iterable[Version] = ()) -> Source | None:
+        """The newest release within the bounds. It is stable unless a bound is a prerelease."""
+        terms = [*bounds, *(("!=", version) for version in sorted(set(without)) if not version.is_prerelease)]
+        wanted = _helm_range(terms) if self._tags is None else _newest_tag(self._tags, terms)
+        if wanted is None:
+            return None
+        if wanted not in self._pulled:
+            self._pulled[wanted] = self._pull(wanted)
+        return self._pulled[wanted]
+
+    def by_hand(self, version: Version) -> list[str]:
+        """The words that name a release in a customer's own `helm upgrade`."""
+        tag = (self._tags or {}).get(version, str(version))
+        return [*self._public_name, "--version", tag]
+
+    @property
+    def _helm(self) -> Helm:
+        return Helm((), self._environment)
+
+    def _open_registry(self, chart: str, credentials: _Credentials, plain_http: bool) -> None:
+        self._chart = chart
+        self._pull_flags = [*credentials.trust, *(["--plain-http"] if plain_http else [])]
+        self._public_name = [chart, *self._pull_flags]
+        if credentials.login:
+            self._environment["HELM_REGISTRY_CONFIG"] = f"{self._scratch}/registry.json"
+            login = ["registry", "login", chart.split("/")[2], *credentials.login, *self._pull_flags]
+            self._helm.run(*login, stdin=credentials.password)
+        helms_logins = Path(self._helm.run("env", "HELM_REGISTRY_CONFIG").strip())
+        dockers_logins = Path(os.environ.get("DOCKER_CONFIG") or os.path.expanduser("~/.docker"), "config.json")
+        try:
+            self._tags = _by_version(list_tags(chart, [helms_logins, dockers_logins], credentials.ca_file, plain_http))
+        except Unreadable as error:
+            # Helm may still get in, with a credential helper.
+            warn(f"WARNING: {error} If it needs a login, give --credentials.")
+            self.caveat = "The registry's tags could not be listed, and Helm cannot see tags such as v1.2.3."
+
+    def _open_index(self, chart: str, url: str | None, credentials: _Credentials, plain_http: bool) -> None:
+        known = _known_repositories()
+        if url:
+            alias = next((name for name, address in known.items() if address == url), None)
+        else:
+            alias, _, chart = chart.partition("/")
+            if alias not in known:
+                raise BadInput(f"Helm knows no repository named {alias!r}. Add it with `helm repo add`, or use --repo.")
+            url = known[alias]
+        if plain_http and not url.startswith("http://"):
+            warn("WARNING: --plain-http has no effect here. It is for an oci:// registry.")
+
+        without_login = re.sub("//[^/]*@", "//", url)
+        self._public_name = [f"{alias}/{chart}"] if alias else [chart, "--repo", without_login, *credentials.trust]
+        if alias and not (credentials.login or credentials.ca_file):
+            self._helm.run("repo", "update", alias)
+            self._chart = f"{alias}/{chart}"
+        else:
+            self._environment["HELM_REPOSITORY_CONFIG"] = f"{self._scratch}/repositories.yaml"
+            access = [*credentials.login, *credentials.trust]
+            self._helm.run("repo", "add", "source", url, *access, stdin=credentials.password)
+            self._chart = f"source/{chart}"
+
+    def _pull(self, wanted: str) -> Source | None:
+        folder = tempfile.mkdtemp(dir=self._scratch)
+        try:
+            self._helm.run("pull", self._chart, f"--version={wanted}", f"--destination={folder}", *self._pull_flags)
+        except Unreadable as error:
+            if self._tags is None and _NO_MATCH.search(str(error)):
+                return None
+            raise
+        return read_source(os.path.join(folder, os.listdir(folder)[0]))
+
+
+def _address(chart: str, url: str | None) -> tuple[str, str | None]:
+    """CHART and --repo as one of: an oci:// chart, REPO/CHART, or a name and the URL of an index."""
+    url = url and url.rstrip("/")
+    if url and url.startswith("oci://") and not chart.startswith("oci://"):
+        chart = f"{url}/{chart}"
+    if url and "/" in chart and not chart.startswith(f"{url}/"):
+        raise BadInput(f"{chart!r} and --repo both say where the chart is. Give only its name, or leave out --repo.")
+    if chart.startswith("oci://"):
+        if re.search("[:@]", chart.rpartition("/")[2]):
+            raise BadInput(f"{chart!r} names one release. Leave out the tag or digest, and use --to.")
+    elif not url and not re.fullmatch(r"\w[^/]*/[^/]+", chart):
+        raise BadInput(f"{chart!r} names no repository. Write REPO/CHART or oci://..., or add --repo URL.")
+    return chart, url
+
+
+def _by_version(tags: list[str]) -> dict[Version, str]:
+    """Of 1.2.3 and v1.2.3 it keeps the first, as Helm does."""
+    found: dict[Version, str] = {}
+    for tag in sorted(tags):
+        # A tag cannot hold a plus sign, so Helm stores an underscore.
+        written = tag.replace("_", "+")
+        # Not floating tags such as 1 and 1.2.
+        if re.match(r"v?\d+\.\d+\.\d", written):
+            with suppress(ValueError):
+                found.setdefault(Version.parse(written), written)
+    return found
+
+
+def _newest_tag(tags: dict[Version, str], terms: list[Bound]) -> str | None:
+    within = [version for version in tags if all(_SIGNS[sign](version, bound) for sign, bound in terms)]
+    if not any(bound.is_prerelease for _, bound in terms):
+        within = [version for version in within if not version.is_prerelease]
+    return tags[max(within)] if within else None
+
+
+def _helm_range(terms: list[Bound]) -> str:
+    return ", ".join(f"{sign}{_strict(version)}" for sign, version in terms) or ">=0.0.0"
+
+
+def _strict(version: Version) -> str:
+    """Without the leading zeros of a date-like version."""
+    _, dash, prerelease = str(version).partition("-")
+    return f"{version.major}.{version.minor}.{version.patch}{dash}{prerelease}"
+
+
+def _known_repositories() -> dict[str, str]:
+    """The URL of each repository that Helm has been given, and with it the credentials."""
+    try:
+        known = Helm().json("repo", "list")
+    except Unreadable:  # How some releases of Helm say that there is none.
+        return {}
+    return {entry["name"]: entry["url"].rstrip("/") for entry in known}
+
+
+def _read_credentials(folder: str | None) -> _Credentials:
+    if folder is None:
+        return _Credentials()
+    try:
+        files = [Path(folder, name) for name in os.listdir(folder) if name in ("username", "password", "ca.crt")]
+        found = {file.name: file.read_text(errors="replace").rstrip("\r\n") for file in files}
+    except OSError as error:
+        raise BadInput(f"{error.filename}: {error.strerror}. Check --credentials.") from None
+    if not found or ("username" in found) != ("password" in found):
+        raise BadInput(f"{folder}: needs the files username and password, or ca.crt, or all three.")
+    login = (f"--username={found['username']}", "--password-stdin") if "username" in found else ()
+    return _Credentials(login, found.get("password", ""), f"{folder}/ca.crt" if "ca.crt" in found else None)

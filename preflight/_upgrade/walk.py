@@ -1,0 +1,185 @@
+"""One run: look at the release, check the next hop read-only, let Helm take it, and look again."""
+
+import argparse
+import time
+
+from preflight._report import report
+from preflight._report.commands import CommandBuilder
+from preflight._upgrade.gates import Gates, Step
+from preflight._upgrade.outcome import Outcome, Stopped
+from preflight._upgrade.plan import Chart, Planner
+from preflight._upgrade.release import KEEP_VALUES, Deployed, Release
+from preflight._upgrade.repository import Repository
+from preflight._verdict.decide import Decision
+from preflight._verdict.move import Finding
+from receipt._commands.exit_status import warn
+from receipt._kube.cluster import Cluster
+from receipt.errors import BadInput
+from receipt.version import Version
+
+_POLL_SECONDS = 10
+
+
+class Walk:
+    """Every way to end but success raises Stopped or an error."""
+
+    # These two need the name of the release's chart, so `run` makes them.
+    _repository: Repository
+    _planner: Planner
+
+    def __init__(self, args: argparse.Namespace, cluster: Cluster, outcome: Outcome) -> None:
+        self._args, self._outcome = args, outcome
+        flag = vars(args).get
+        place = CommandBuilder(
+            namespace=outcome.namespace, release=outcome.release, kubeconfig=flag("kubeconfig"), context=flag("context")
+        )
+        self._release = Release(place, cluster)
+        self._gates = Gates(self._release, cluster)
+        # The clock of --wait starts when the run is first held up.
+        self._waits_until: float | None = None
+
+    def run(self, scratch: str) -> None:
+        args = self._args
+        deployed = self._settled()
+        self._repository = Repository(args.chart, args.repo, scratch, args.credentials, args.plain_http)
+        self._outcome.caveat = self._repository.caveat
+        self._planner = Planner(self._repository, deployed.chart, self._gates.own_bundle)
+
+        goal = self._goal(deployed.version)
+        self._gates.heed(self._planner.blocked, (*self._planner.barriers, *goal.bundle.policy.barriers))
+        self._outcome.goal = goal.version
+        warn(f"{self._release.name} is at {deployed.version}. Aiming for {goal.version}.")
+        if args.dry_run:
+            self._print_route(goal, deployed.version)
+        else:
+            self._take_route(goal, deployed.version)
+
+    def _settled(self) -> Deployed:
+        deployed = self._release.deployed()
+        self._outcome.installed = deployed.version
+        self._outcome.started = self._outcome.started or deployed.version
+        self._release.check_settled(deployed)
+        return deployed
+
+    def _goal(self, installed: Version) -> Chart:
+        to, limit, planner, name = self._args.to, self._args.max, self._planner, self._release.name
+        below = {"patch": installed.next_minor, "minor": installed.next_major}.get(limit)
+        if to and below and to.core >= below:
+            raise BadInput(f"--to {to} is further from {installed} than --max {limit} allows. Change one.")
+        if planner.is_past(installed, to or planner.latest):
+            ahead_of = f"--to {to}" if to else f"the repository, whose newest release is {planner.latest}"
+            raise Stopped("ahead", f"{name} {installed} is ahead of {ahead_of}.")
+        if to and to != installed:
+            return planner.exactly(to)
+        bounds = [("<", below)] if below else []
+        if not to and (chart := planner.newest_usable(installed, *bounds)):
+            return chart
+        more = f" {planner.latest} is beyond --max {limit}." if below and planner.latest >= below else ""
+        raise Stopped("current", f"{name} {installed} is already current.{more}")
+
+    def _take_route(self, goal: Chart, installed: Version) -> None:
+        step = self._next_step(goal, installed)
+        if self._args.to:
+            self._refuse_dead_end(self._whole_route(step, goal))
+        while True:
+            if step.allowed:
+                warn(f"Upgrading {installed} -> {step.chart.version}.")
+                self._release.upgrade(step.chart, self._args.helm_timeout)
+                self._outcome.hops.append(step.chart.version)
+            else:
+                self._wait_or_stop(step, installed)
+            installed = self._settled().version
+            if installed == goal.version or self._planner.is_past(installed, goal.version):
+                return
+            step = self._next_step(goal, installed)
+
+    def _print_route(self, goal: Chart, installed: Version) -> None:
+        route = self._whole_route(self._next_step(goal, installed), goal)
+        if self._args.to:
+            self._refuse_dead_end(route)
+        for step in route:
+            if not step.allowed:
+                raise self._stop_at(step, installed)
+            warn(f"Would upgrade {installed} -> {step.chart.version}.")
+            installed = step.chart.version
+            self._outcome.hops.append(installed)
+
+    def _whole_route(self, first: Step, goal: Chart) -> list[Step]:
+        return [first, *self._gates.foresee(first, self._planner.route(first.chart.version, goal))]
+
+    def _refuse_dead_end(self, route: list[Step]) -> None:
+        """Whoever names a goal does not want to be left half way to one that the repository cannot give."""
+        start = self._outcome.installed
+        for step in route:
+            if any(finding.code == "version-blocked" or finding.checkpoints for _, finding in _obstacles(step)):
+                raise self._stop_at(step, start)
+            start = step.chart.version
+
+    def _next_step(self, goal: Chart, installed: Version) -> Step:
+        """The first hop towards the goal. If that is held, a newer release of the installed line may be the cure."""
+        step = self._first_hop(goal, installed)
+        if step.allowed or (step.error and self._args.to):
+            return step
+        for end_of_line in (installed.next_major, installed.next_minor):
+            nearer = self._planner.newest_usable(installed, ("<", min(end_of_line, step.chart.version.core)))
+            if nearer and (instead := self._first_hop(nearer, installed)).allowed:
+                return instead
+        return step
+
+    def _first_hop(self, chart: Chart, installed: Version) -> Step:
+        """The cluster can need a hop that the bundles alone do not show, so the gate's own route counts too."""
+        step = self._gates.ask(self._planner.next_towards(chart, installed))
+        for objection in step.objections:
+            if objection.move.target != step.chart.version:
+                continue  # A subchart's route is not one through this repository.
+            if nearer := self._planner.first_of(objection.route, installed):
+                return self._first_hop(nearer, installed)
+        return step
+
+    def _wait_or_stop(self, step: Step, installed: Version) -> None:
+        self._waits_until = self._waits_until or time.monotonic() + self._args.wait.total_seconds()
+        left = self._waits_until - time.monotonic()
+        if left <= 0 or step.error or not all(_worth_waiting_for(*obstacle) for obstacle in _obstacles(step)):
+            raise self._stop_at(step, installed)
+        warn(f"Waiting. {report.headline(step.objections[0])}")
+        time.sleep(min(left, _POLL_SECONDS))
+
+    def _stop_at(self, step: Step, start: Version | None) -> Exception:
+        if step.error:
+            return step.error
+        objections = step.objections
+        self._outcome.findings = [(f.code, f.severity, f.subject) for held in objections for f in held.findings]
+        verdict = "refused" if any(held.verdict == "refused" for held in objections) else "undecided"
+        codes = ", ".join(sorted({finding.code for _, finding in _obstacles(step)}))
+        summary = f"The move from {start} to {step.chart.version} is {verdict}: {codes}."
+        reports = [report.as_text(held, closing=False) for held in objections]
+        return Stopped(verdict, summary, "\n\n".join([*reports, self._closing(step)]))
+
+    def _closing(self, step: Step) -> str:
+        """What the gate's report cannot know, since it speaks of one `helm upgrade`."""
+        lines, installed = [], self._outcome.installed
+        for held in step.objections:
+            own_route = held.route if held.move.target == step.chart.version else ()
+            if own_route and installed and not self._planner.first_of(own_route, installed):
+                lines.append(f"The repository has no {own_route[0].name} that is unblocked and above {installed}.")
+        if any("--set " in finding.remedy for _, finding in _obstacles(step)):
+            chart = self._repository.by_hand(step.chart.version)
+            by_hand = self._release.place.helm("upgrade", self._release.name, *chart, KEEP_VALUES)
+            lines.append(f"This program takes no values. Add those above to this command:{by_hand}")
+        if self._outcome.hops and not self._args.dry_run:
+            lines.append(f"{self._release.name} now runs {installed}. Do not roll back.")
+        else:
+            lines.append("No workload was changed. Do not roll back.")
+        return "\n".join(lines)
+
+
+def _obstacles(step: Step) -> list[tuple[Decision, Finding]]:
+    return [(held, f) for held in step.objections for f in held.findings if f.severity in ("refusal", "undecided")]
+
+
+def _worth_waiting_for(decision: Decision, finding: Finding) -> bool:
+    if finding.clears_with_time:
+        return True
+    # Right after a hop, the Job of its migration may not have reported yet.
+    task = decision.move.receipt.task(finding.subject or "")
+    return finding.code == "migration-incomplete" and task.state == "pending"

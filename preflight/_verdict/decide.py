@@ -1,0 +1,121 @@
+"""Chooses the rules for a move, runs them, and gives the verdict. It is pure: the time is part of the question."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+from preflight._rules import installed, migrations, versions
+from preflight._verdict.facts import Facts, Question
+from preflight._verdict.move import Finding, Move, Rule
+from receipt._policy.baseline import Unversioned
+from receipt._policy.checkpoints import Hop
+from receipt.model import Waiver
+
+Verdict = Literal["allowed", "refused", "undecided"]
+
+_UPWARD: tuple[Rule, ...] = (versions.barriers, versions.lines_in_order, versions.stops, migrations.migrations)
+_DOWNWARD: tuple[Rule, ...] = (versions.downgrade, versions.irreversible)
+
+
+@dataclass(frozen=True)
+class Decision:
+    move: Move
+    findings: tuple[Finding, ...]
+    # The waivers that lifted a finding.
+    waivers: tuple[Waiver, ...] = ()
+    notes: tuple[str, ...] = ()
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.refusals:
+            return "refused"
+        return "undecided" if self.blocking else "allowed"
+
+    @property
+    def refusals(self) -> list[Finding]:
+        return [finding for finding in self.findings if finding.severity == "refusal"]
+
+    @property
+    def blocking(self) -> set[str]:
+        """The codes that stand in the way."""
+        return {finding.code for finding in self.findings if finding.severity in ("refusal", "undecided")}
+
+    @cached_property
+    def route(self) -> tuple[Hop, ...]:
+        return tuple(self.hops())
+
+    def hops(self) -> Iterator[Hop]:
+        """The route, worked out only as far as it is read."""
+        if skipped := [point for finding in self.refusals for point in finding.checkpoints]:
+            from preflight._report.route import way_up
+
+            yield from way_up(self.move, skipped)
+
+
+def decide(question: Question, facts: Facts) -> Decision:
+    move = Move(question, facts)
+    rules = _rules_for_rollback(move) if question.rollback else _rules_for_upgrade(move)
+    findings = [finding for rule in rules for finding in rule(move)]
+    used: list[Waiver] = []
+    notes: list[str] = []
+    receipt = move.receipt
+    if question.settings.waivers or receipt.waivers or receipt.attempt or receipt.damaged:
+        from preflight._verdict.waivers import apply_waivers
+
+        findings, used, notes = apply_waivers(move, findings)
+    if any(finding.voids_route and finding.severity == "refusal" for finding in findings):
+        findings = [finding for finding in findings if not finding.checkpoints]
+    if isinstance(move.baseline, Unversioned) and move.baseline.adoption_for:
+        notes.append(
+            f"The adoption in values is for the move to {move.baseline.adoption_for}, so it does not apply. "
+            "Correct its `to`, or remove it if nothing is installed."
+        )
+    return Decision(move, tuple(findings), tuple(used), tuple(notes))
+
+
+def _rules_for_upgrade(move: Move) -> Iterator[Rule]:
+    """A rule that few bundles need is imported only for those."""
+    yield from (installed.unreadable, installed.untrusted, *_UPWARD, *_DOWNWARD, versions.blocked)
+    if move.bundle.members:
+        from preflight._rules.stack import members
+
+        yield members
+    if move.bundle.components:
+        from preflight._rules.components import components
+
+        yield components
+    if move.bundle.requires or move.bundle.health or move.question.settings.windows:
+        from preflight._rules.live import health, requirements, windows
+
+        yield from (requirements, health, windows)
+    yield from _lock_rule(move)
+    yield installed.receipt_warnings
+
+
+def _rules_for_rollback(move: Move) -> Iterator[Rule]:
+    """A refusal leaves Helm in pending-rollback, so a rollback meets only the rules that guard the data."""
+    from preflight._rules import rollback
+
+    yield from (installed.unreadable, rollback.refused_revision, *_lock_rule(move))
+    baseline = move.baseline
+    if move.returns_to_last_applied:
+        # It changes no workload's version, but a hook of the failed upgrade may have changed the data.
+        yield versions.irreversible
+        return
+    # A rollback to above everything that may be running is an upgrade under another name.
+    upward = _UPWARD if baseline.highest and move.target > baseline.highest else ()
+    if move.question.marker is not None or baseline.last_applied:
+        yield from (installed.untrusted, *_DOWNWARD, *upward, rollback.blocking_migrations)
+    elif rollback.answers_a_refused_upgrade(move):
+        # These are the hooks of a chart from before markers, with nothing to show what is running.
+        yield from _DOWNWARD
+    else:
+        yield from (*_DOWNWARD, *upward)
+
+
+def _lock_rule(move: Move) -> Iterator[Rule]:
+    if move.facts.locked:
+        from preflight._rules.lock import lock
+
+        yield lock

@@ -1,0 +1,1 @@
+"""What both programs share on the command line, and the commands `write` and `show`."""

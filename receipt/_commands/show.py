@@ -1,0 +1,219 @@
+"""`stack-receipt show`: a receipt at a glance."""
+
+import argparse
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from typing import Any
+
+from receipt._commands.exit_status import explain
+from receipt._commands.session import Session
+from receipt._kube.cluster import Cluster, Resource
+from receipt._kube.jobs import job_states
+from receipt._parse.names import RECEIPT_SUFFIX
+from receipt._state.codec import plain
+from receipt._state.marker import Marker, expects_marker, is_leftover, marker_name
+from receipt._state.store import ConfigMapStore, load_marker
+from receipt._text import ago, format_time, one_line, table
+from receipt.errors import BadInput, Forbidden, Refused, Unreachable, Unreadable, fact
+from receipt.model import Receipt, Task
+from receipt.version import Version
+
+_HISTORY_SHOWN = 10
+
+
+def show(args: argparse.Namespace) -> int:
+    session = Session(args)
+    if args.expect and args.all_namespaces:
+        raise BadInput("--expect is about one receipt. Leave out -A.")
+    if args.all_namespaces:
+        if session.file is not None or not session.cluster:
+            raise BadInput("-A lists the receipts of a cluster. Leave out --receipt.")
+        return _overview(session, session.cluster, _instances(session.cluster, None))
+    if session.file is None and not session.instance and session.cluster:
+        found = _instances(session.cluster, session.namespace)
+        if len(found) != 1 and args.expect:
+            raise Refused(f"The namespace {session.namespace} has {len(found)} receipts. Name one with --instance.")
+        if len(found) != 1:
+            return _overview(session, session.cluster, found)
+        session.instance = found[0][1]
+    store = session.store
+    if (receipt := store.load()) is None:
+        raise Unreadable(f"There is no {store.where}.", "Add -A to list the receipts that there are.")
+    lost = lost_jobs(session.cluster, receipt.migrations)
+    marker = _marker_difference(session, receipt)
+    session.say(_as_text(receipt, store.where, lost, marker), as_json(receipt, lost) | {"markerDiffers": marker})
+    if args.expect and (problem := _unexpected(receipt, args.expect, marker)):
+        raise Refused(f"{args.expect} was expected, and {problem}.")
+    return 0
+
+
+def _unexpected(receipt: Receipt, version: Version, marker: str | None) -> str | None:
+    if receipt.writer_failure:
+        return "the last writer failed"
+    if receipt.attempt:
+        return f"the move to {receipt.attempt.to} is not finished"
+    if receipt.version != version:
+        return f"the receipt says {receipt.version or 'no version'}"
+    return marker and f"the marker {marker}"
+
+
+def marker_of(session: Session, receipt: Receipt) -> Marker | Unreadable | None:
+    """None if there is no cluster, no marker or only a leftover. An account from before markers may not read one."""
+    if not (session.cluster and session.instance):
+        return None
+    try:
+        marker = load_marker(session.cluster, session.namespace, marker_name(receipt, session.instance))
+    except Unreadable as error:
+        return None if isinstance(error, Forbidden) and not expects_marker(receipt) else error
+    return None if marker and is_leftover(marker, receipt) else marker
+
+
+def _marker_difference(session: Session, receipt: Receipt) -> str | None:
+    marker = marker_of(session, receipt)
+    if isinstance(marker, Unreadable):
+        return f"could not be read: {marker}"
+    if marker and marker.version != receipt.version:
+        return f"says that {marker.version} was applied last, which the receipt does not record"
+    if not marker and session.cluster and session.instance and expects_marker(receipt):
+        return "is gone: the release was uninstalled, or one from before receipts was applied"
+    return None
+
+
+def lost_jobs(cluster: Cluster | None, tasks: Mapping[str, Task]) -> dict[str, str]:
+    """The running tasks whose Job is known to be over, each with what became of it."""
+    running = {migration: task for migration, task in tasks.items() if task.state == "running"}
+    states = job_states(cluster, running) if cluster else {}
+    words = {"failed": "failed", "gone": "is gone"}
+    return {key: f"its Job {tasks[key].job} {words[state]}" for key, state in states.items() if state in words}
+
+
+def one_task(migration: str, receipt: Receipt, lost: str | None = None) -> tuple[str, dict[str, Any]]:
+    """A line of text, and the same as JSON."""
+    task = receipt.task(migration)
+    state, details = _status(receipt, migration, lost)
+    text = f"{migration} is {state}" + (f" ({details})." if details else ".")
+    return text, {"id": migration, **plain(task), "shownAs": state}
+
+
+def tasks(migrations: list[str], receipt: Receipt) -> tuple[str, object]:
+    """As `one_task`. The JSON of several is a list."""
+    texts, data = zip(*(one_task(migration, receipt) for migration in migrations), strict=True)
+    return "\n".join(texts), data if len(data) > 1 else data[0]
+
+
+def as_json(receipt: Receipt, lost: Mapping[str, str] | None = None) -> dict[str, Any]:
+    optional: dict[str, object] = {
+        "releases": receipt.release and receipt.release.members,
+        "writerFailure": receipt.writer_failure,
+    }
+    optional |= {"lock": receipt.lock}
+    return {
+        "stack": receipt.stack,
+        "version": plain(receipt.version),
+        "digest": receipt.digest,
+        "migrations": {
+            key: plain(receipt.declared.get(key, {})) | one_task(key, receipt, (lost or {}).get(key))[1]
+            for key in _migrations(receipt)
+        },
+        "components": plain(receipt.components),
+        "attempt": plain(receipt.attempt),
+        "waivers": [plain(waiver) for waiver in receipt.waivers.values()],
+        "refusal": plain(receipt.refusal),
+        "history": plain(receipt.history),
+    } | {key: plain(value) for key, value in optional.items() if value}
+
+
+def doubt_about(receipt: Receipt, migration: str, lost: str | None) -> str | None:
+    """Why the outcome of a task is unknown, if it is."""
+    return lost or receipt.task(migration).silence(datetime.now(UTC)) or receipt.report_problem(migration)
+
+
+def _migrations(receipt: Receipt) -> list[str]:
+    return sorted({*receipt.declared, *receipt.reported})
+
+
+def _status(receipt: Receipt, migration: str, lost: str | None) -> tuple[str, str]:
+    task, doubt = receipt.task(migration), doubt_about(receipt, migration, lost)
+    details = ", ".join(filter(None, [doubt, task.details(datetime.now(UTC))]))
+    return "unknown" if doubt else task.state, details
+
+
+def _as_text(receipt: Receipt, where: str, lost: Mapping[str, str], marker: str | None) -> str:
+    now = datetime.now(UTC)
+    head = [["Receipt", where], ["Digest", receipt.digest or "none"]]
+    if marker:
+        head.append(["Marker", marker])
+    if attempt := receipt.attempt:
+        age = f", begun {ago(attempt.started_at, now)}" if attempt.started_at else ""
+        start = "a fresh install" if attempt.fresh else attempt.lowest or "an unknown version"
+        head.append(
+            ["Open attempt", f"to {attempt.to}{age}; anything from {start} to {attempt.highest} may be running"]
+        )
+    if refusal := receipt.refusal:
+        head.append(["Last refusal", f"{ago(refusal.at, now)}: {refusal.summary}"])
+    if receipt.lock:
+        head.append(["Lock", f"admits {', '.join(map(str, receipt.lock.admitted))}"])
+    if failure := receipt.writer_failure:
+        head.append(["Writer failed", f"{ago(failure.at, now)}: {failure.summary}"])
+    lagging = attempt.lagging if attempt and attempt.release else {}
+    members = receipt.release.members if receipt.release else {}
+    earlier = len(receipt.history) - _HISTORY_SHOWN
+    sections = {
+        "": head,
+        "Not in place when the writer last ran": [[name, why] for name, why in lagging.items()],
+        "Releases": [[key, member.chart, str(member.version)] for key, member in members.items()],
+        "Migrations": [[key, *_status(receipt, key, lost.get(key))] for key in _migrations(receipt)],
+        "Components": [[name, str(record.version)] for name, record in sorted(receipt.components.items())],
+        "Waivers": [[waiver.name, f"to {waiver.to}", waiver.reason] for waiver in receipt.waivers.values()],
+        "History" + (f" ({earlier} earlier entries in -o json)" if earlier > 0 else ""): [
+            [format_time(e.at), e.by, f"{e.action} {e.subject or ''} {e.version or ''}", e.reason or ""]
+            for e in receipt.history[-_HISTORY_SHOWN:]
+        ],
+    }
+    lines = [one_line(f"{receipt.stack or ''} {receipt.version or '(no version recorded yet)'}")]
+    for title, rows in sections.items():
+        if rows:
+            lines += (["", title] if title else []) + table([list(map(one_line, row)) for row in rows], "  ")
+    return "\n".join(lines)
+
+
+def _instances(cluster: Cluster, namespace: str | None) -> list[tuple[str, str]]:
+    """By name, not by label: a receipt made by hand has none."""
+    found = (item["metadata"] for item in cluster.objects(Resource("v1", "configmaps", namespace), metadata_only=True))
+    return [
+        (m["namespace"], m["name"].removesuffix(RECEIPT_SUFFIX)) for m in found if m["name"].endswith(RECEIPT_SUFFIX)
+    ]
+
+
+def _load_each(cluster: Cluster, instances: list[tuple[str, str]]) -> Iterator[Receipt | Unreadable]:
+    """There may be thousands, so each has a deadline of its own. A lost cluster is asked for no more of them."""
+    not_read: Unreadable | None = None
+    for namespace, instance in instances:
+        cluster.restart_clock()
+        found: Receipt | Unreadable | None = not_read or fact(ConfigMapStore(cluster, namespace, instance).load)
+        if isinstance(found, Unreachable):
+            not_read = Unreadable("Not read, because the cluster stopped answering.", found.remedy)
+        yield found or Receipt()
+
+
+def _overview(session: Session, cluster: Cluster, instances: list[tuple[str, str]]) -> int:
+    rows = [["NAMESPACE", "INSTANCE", "STACK", "VERSION", "ATTEMPT", "MIGRATIONS"]]
+    data: list[dict[str, Any]] = []
+    for (namespace, instance), receipt in zip(instances, _load_each(cluster, instances), strict=True):
+        place = {"namespace": namespace, "instance": instance}
+        if isinstance(receipt, Unreadable):
+            rows.append([namespace, instance, "?", "unreadable", "?", one_line(str(receipt))])
+            data.append(place | {"error": explain(receipt)})
+            continue
+        data.append(place | as_json(receipt, lost_jobs(cluster, receipt.migrations)))
+        counts = Counter(task["shownAs"] for task in data[-1]["migrations"].values())
+        cells = [
+            receipt.stack,
+            receipt.version,
+            receipt.attempt and f"to {receipt.attempt.to}",
+            ", ".join(f"{number} {state}" for state, number in sorted(counts.items())),
+        ]
+        rows.append([namespace, instance, *(one_line(str(cell or "-")) for cell in cells)])
+    session.say("\n".join(table(rows)) if data else "No receipts were found.", {"receipts": data})
+    return 3 if any("error" in entry for entry in data) else 0

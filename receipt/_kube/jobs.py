@@ -1,0 +1,32 @@
+"""Reads what became of the Jobs that tasks have named."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from receipt._kube.cluster import Cluster, Resource
+from receipt._parse.names import check_namespace
+from receipt.errors import Unreadable
+from receipt.model import JobState, Task
+
+
+def job_states(cluster: Cluster, tasks: Mapping[str, Task]) -> dict[str, JobState]:
+    """For tasks that are running or have failed. A reader with no right to see Jobs has the reports to go by."""
+    states = {}
+    for migration, task in tasks.items():
+        if task.job and task.state in ("running", "failed"):
+            namespace, _, name = task.job.partition("/")
+            with suppress(Unreadable, ValueError):
+                states[migration] = state_of(
+                    cluster.get(Resource("batch/v1", "jobs", check_namespace(namespace)), name)
+                )
+    return states
+
+
+def state_of(job: dict[str, Any] | None) -> JobState:
+    if job is None or job["metadata"].get("deletionTimestamp"):
+        return "gone"
+    conditions = {c["type"] for c in job.get("status", {}).get("conditions") or [] if c["status"] == "True"}
+    if conditions & {"Failed", "FailureTarget"}:
+        return "failed"
+    return "finished" if "Complete" in conditions else "active"

@@ -1,0 +1,132 @@
+"""Reads the live versions of a stack's members. Of a release record, only chart, version and status leave here."""
+
+import base64
+import gzip
+import json
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeVar
+
+from receipt._kube.cluster import Cluster, Resource
+from receipt._live_checks import Member
+from receipt._parse.labels import split_label
+from receipt._state.completion import Seen, Sighting
+from receipt._state.release import pinned_of
+from receipt.bundle import CHART_LABEL, WORKLOAD_KINDS
+from receipt.errors import Unreadable, fact
+from receipt.version import Version
+
+K = TypeVar("K")
+T = TypeVar("T")
+
+_SIDE_BY_SIDE = 4
+_LABEL_LENGTH = 63
+_STATUSES = {"deployed", "failed", "superseded", "uninstalled", "uninstalling"}
+_STATUSES |= {"pending-install", "pending-upgrade", "pending-rollback"}
+
+
+def read_members(cluster: Cluster, members: tuple[Member, ...], records: Mapping[str, tuple[str, ...] | None]) -> Seen:
+    """`records` holds the revisions that the chart found. A member that needs them and has none is not read."""
+    by_label = [member for member in members if member.verify == "label"]
+    lists = {
+        (m.namespace, kind): partial(_workloads, cluster, m.namespace, kind)
+        for m in by_label
+        for kind in WORKLOAD_KINDS
+    }
+    workloads = _all_at_once(lists)
+    by_helm = [member for member in members if member.verify == "helm" and member.key in records]
+    seen = _all_at_once({m.key: partial(_from_records, cluster, m, records[m.key]) for m in by_helm})
+    for member in by_label:
+        seen[member.key] = _from_labels(member, {kind: workloads[member.namespace, kind] for kind in WORKLOAD_KINDS})
+    return seen
+
+
+def workloads_of(cluster: Cluster, namespaces: Iterable[str]) -> Iterator[tuple[tuple[str, str], str, dict[str, Any]]]:
+    """Each workload's release, as its namespace and name, then its kind and its metadata."""
+    for namespace in namespaces:
+        for kind in WORKLOAD_KINDS:
+            for metadata in _workloads(cluster, namespace, kind):
+                home = (metadata.get("annotations") or {}).get("meta.helm.sh/release-namespace", namespace)
+                yield (home, _release_name(metadata) or ""), kind, metadata
+
+
+def _all_at_once(reads: Mapping[K, Callable[[], T]]) -> dict[K, T | Unreadable]:
+    if not reads:
+        return {}
+    from concurrent.futures import ThreadPoolExecutor  # Only a stack needs it, and start-up time counts.
+
+    with ThreadPoolExecutor(_SIDE_BY_SIDE) as pool:
+        return dict(zip(reads, pool.map(fact, reads.values()), strict=True))
+
+
+def _workloads(cluster: Cluster, namespace: str, kind: str) -> list[dict[str, Any]]:
+    """Without those that an operator makes, which may carry their owner's labels and change later."""
+    found = cluster.objects(Resource("apps/v1", f"{kind.lower()}s", namespace), metadata_only=True)
+    return [item["metadata"] for item in found if not item["metadata"].get("ownerReferences")]
+
+
+def _from_labels(
+    member: Member, workloads: Mapping[str, list[dict[str, Any]] | Unreadable]
+) -> tuple[Sighting, ...] | Unreadable:
+    sightings: list[Sighting] = []
+    for kind, found in workloads.items():
+        if isinstance(found, Unreadable):
+            return found
+        for metadata in found:
+            if _release_name(metadata) == member.name:
+                sightings += _in_label(member, f"{kind} {metadata['name']}", metadata.get("labels") or {})
+    return tuple(sightings)
+
+
+def _release_name(metadata: dict[str, Any]) -> str | None:
+    """Helm's own mark or, where a tool only renders the chart, the chart's label."""
+    labels, annotations = metadata.get("labels") or {}, metadata.get("annotations") or {}
+    name = annotations.get("meta.helm.sh/release-name") or labels.get("app.kubernetes.io/instance")
+    return name or labels.get("release")
+
+
+def _in_label(member: Member, where: str, labels: Mapping[str, str]) -> Iterator[Sighting]:
+    value, label = labels.get(member.label, ""), pinned_of(member).label
+    if _is_cut_short(value, member):
+        yield Sighting(where, member.chart, member.version, label)
+        return
+    chart, version = split_label(value)
+    owner = labels.get(CHART_LABEL) or labels.get("chart")
+    if not chart and owner:
+        chart = split_label(owner)[0]
+    with suppress(ValueError):
+        yield Sighting(where, chart, Version.parse(version or ""), label)
+
+
+def _is_cut_short(value: str, member: Member) -> bool:
+    """True for the member's own label, cut to fit. With less than its x.y.z left, it would match other versions too."""
+    is_full = len(value) >= _LABEL_LENGTH - 1
+    has_numbers = value.startswith(f"{member.chart}-{member.version.core}")
+    return is_full and has_numbers and f"{member.chart}-{member.version}".startswith(value)
+
+
+def _from_records(cluster: Cluster, member: Member, revisions: tuple[str, ...] | None) -> tuple[Sighting, ...]:
+    if revisions is None:
+        raise Unreadable(
+            f"The chart was rendered with no cluster, as Argo CD does, so Helm's records of {member.key} are unknown.",
+            "Install it with helm, helmfile or Flux, or ask the vendor for a bundle with 'verify: label'.",
+        )
+    sightings = (_from_record(cluster, member, revision) for revision in revisions)
+    return tuple(one for one in sightings if one.status != "uninstalled")
+
+
+def _from_record(cluster: Cluster, member: Member, revision: str) -> Sighting:
+    name = f"sh.helm.release.v1.{member.name}.v{revision}"
+    secret = cluster.get(Resource("v1", "secrets", member.namespace), name)
+    if secret is None:
+        raise Unreadable(f"Helm's record {member.namespace}/{name} went away while the hook ran.", "Try again.")
+    try:
+        record = json.loads(gzip.decompress(base64.b64decode(base64.b64decode(secret["data"]["release"]))))
+        chart, status = record["chart"]["metadata"], record["info"]["status"]
+        status = status if status in _STATUSES else "unknown"
+        return Sighting(f"revision {revision}", str(chart["name"])[:100], Version.parse(chart["version"]), None, status)
+    except (ValueError, LookupError, TypeError, AttributeError, OSError, EOFError, zlib.error):
+        # The error's own words could quote the record.
+        raise Unreadable(f"{member.namespace}/{name} is not a record that Helm 3 or 4 wrote.") from None

@@ -1,0 +1,1 @@
+"""Reads bundles, receipts and settings as people save them, and checks them."""

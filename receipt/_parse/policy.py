@@ -1,0 +1,83 @@
+"""From the `policy` of a bundle, or the same fields of a component, to a Policy."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+from receipt._parse.fields import Fields
+from receipt._parse.schema import parse_field
+from receipt.bundle import Barrier, Blocked, Line, Policy, Stop
+from receipt.version import Version
+
+
+def parse_policy(entry: Fields) -> Policy:
+    raw = entry.raw
+    step = raw.get("step", "major")
+    for key in ("maxSteps", "lines"):
+        if key in raw and step in ("any", "none"):
+            raise entry.error(key, f"has no meaning under 'step: {step}'. Remove it, or set step to major or minor.")
+    if "url" in raw and step != "none":
+        raise entry.error("url", "is the page for 'step: none'. Move it to a stop or a barrier.")
+    policy = Policy(
+        step=step,
+        downgrade=raw.get("downgrade", "within-major"),
+        blocked=tuple(
+            Blocked(bad.version("version"), bad.prose("reason"), bad.raw.get("url")) for bad in entry.entries("blocked")
+        ),
+        receipts_since=entry.version("receiptsSince") if "receiptsSince" in raw else None,
+        max_steps=int(raw.get("maxSteps", 1)),
+        lines=_lines(entry, step),
+        ignores_suffixes=raw.get("suffixes") == "ignore",
+        barriers=_barriers(entry),
+        url=raw.get("url"),
+    )
+    stops = [(stop.applies, _stop(stop, policy)) for stop in entry.entries("stops", unique="version")]
+    return replace(policy, stops=tuple(stop for applies, stop in stops if applies))
+
+
+def check_has_a_line(entry: Fields, key: str, policy: Policy, start: Version, end: Version) -> None:
+    """A range that a cluster must run needs a line that exists. One outside the list is taken on trust."""
+    lines = policy.lines
+    is_within_list = lines and lines[0].start < start and end <= lines[-1].start
+    if is_within_list and not any(line.start < end and start < line.end for line in lines):
+        raise entry.error(key, f"no line of `lines` has a release from {start} and below {end}. Correct one of them.")
+
+
+def _lines(entry: Fields, step: str) -> tuple[Line, ...]:
+    lines = []
+    for index, text in enumerate(entry.raw.get("lines", [])):
+        start = parse_field(entry.document, (*entry.path, "lines", index), Version.parse, text)
+        is_minor = "." in text and step == "minor"
+        lines.append(Line(start, start.next_minor if is_minor else start.next_major, text.removeprefix("v")))
+    lines.sort()
+    for lower, higher in pairwise(lines):
+        if higher.start < lower.end:
+            fix = "List each major once, or set 'step: minor'." if step == "major" else "Keep one."
+            raise entry.error("lines", f"{lower.name} and {higher.name} are the same line. {fix}")
+    return tuple(lines)
+
+
+def _stop(entry: Fields, policy: Policy) -> Stop:
+    raw = entry.raw
+    start, end = entry.version("version"), None
+    if policy.ignores_suffixes and start.is_prerelease:
+        raise entry.error("version", f"has a suffix, which 'suffixes: ignore' does not count. Write {start.core}.")
+    if "through" in raw:
+        last = entry.version("through")
+        end = (last.next_major, last.next_minor, last.next_patch)[min(raw["through"].count("."), 2)]
+        if end <= start:
+            raise entry.error("through", f"{raw['through']} is below the stop's version, {raw['version']}. Swap them.")
+    stop = Stop(raw["version"].removeprefix("v"), start, entry.prose("reason"), end, raw.get("when"), raw.get("url"))
+    check_has_a_line(entry, "version", policy, start, stop.below)
+    return stop
+
+
+def _barriers(policy: Fields) -> tuple[Barrier, ...]:
+    barriers: dict[Version, Barrier] = {}
+    for entry in policy.entries("barriers"):
+        version, name = entry.version("version"), entry.raw["version"].removeprefix("v")
+        if version.is_prerelease:
+            raise entry.error("version", f"is a prerelease. Write {version.core}, which holds its prereleases too.")
+        if version in barriers:
+            raise entry.error("version", f"{version} has a barrier already. Keep one.")
+        barriers[version] = Barrier(name, version, entry.prose("reason"), entry.raw.get("url"))
+    return tuple(barriers.values())

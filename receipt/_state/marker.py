@@ -1,0 +1,92 @@
+"""The marker: an ordinary ConfigMap of the release, which says what was last applied even where no hook ran."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from receipt._text import parse_time
+from receipt.errors import Unreadable
+from receipt.model import Receipt
+from receipt.version import Version
+
+MARKER_SUFFIX = "-upgrade-marker"
+FINISHED_SUFFIX = "-upgrade-finished"
+# The entries of the history that set the receipt's version.
+_RECORDING = ("applied", "adopted", "found")
+
+
+class Precheck(NamedTuple):
+    """What a chart that has only the precheck adds to its marker."""
+
+    stack: str | None
+    # The state of the receipt when the chart was rendered.
+    after: str
+    # What may have been running before. Both are None after a fresh install.
+    lowest: Version | None = None
+    highest: Version | None = None
+    starts_unknown: bool = False
+
+
+class Marker(NamedTuple):
+    version: Version
+    written_at: datetime | None = None
+    # What its release's bundle says, since an older bundle and a receipt that was passed by cannot know it.
+    downgrade: str | None = None
+    irreversible: tuple[str, ...] = ()
+    precheck: Precheck | None = None
+
+    def shows_same_move(self, other: "Marker | None") -> bool:
+        """True if the precheck wrote both for one move."""
+        if not (self.precheck and other and other.precheck):
+            return False
+        return (self.version, *self.precheck[2:]) == (other.version, *other.precheck[2:])
+
+    @classmethod
+    def from_manifest(cls, manifest: Mapping[str, Any]) -> "Marker":
+        metadata, data = manifest["metadata"], manifest.get("data") or {}
+
+        def version(key: str) -> Version:
+            try:
+                return Version.parse(data.get(key, ""))
+            except ValueError as error:
+                raise Unreadable(
+                    f"The marker, ConfigMap {metadata['namespace']}/{metadata['name']}: {key}: {error}",
+                    "Set that key to the version that is installed.",
+                ) from None
+
+        precheck = None
+        if after := data.get("precheckedAfter"):
+            ends = [None if data.get(key) in (None, "unknown") else version(key) for key in ("lowest", "highest")]
+            precheck = Precheck(data.get("stack"), after, ends[0], ends[1], data.get("lowest") == "unknown")
+        writes = [entry.get("time") for entry in metadata.get("managedFields") or []]
+        written_at = max(map(parse_time, filter(None, writes)), default=None)
+        irreversible = tuple(data.get("irreversible", "").split())
+        return cls(version("version"), written_at, data.get("downgrade"), irreversible, precheck)
+
+
+def finished_name(marker: str) -> str:
+    """The name of the ConfigMap in which a chart that has only the precheck says that its upgrade has finished."""
+    return marker.removesuffix(MARKER_SUFFIX) + FINISHED_SUFFIX
+
+
+def marker_name(receipt: Receipt | None, instance: str) -> str:
+    """For a command that no chart has told."""
+    recorded = receipt.installed.marker if receipt and receipt.installed else None
+    return recorded or instance + MARKER_SUFFIX
+
+
+def is_leftover(marker: Marker, receipt: Receipt) -> bool:
+    """Helm never removes what a failed release created, so a later release with no marker leaves the old one."""
+    if marker.version == receipt.version or (receipt.release and receipt.release.marker):
+        return False
+    recordings = [event for event in receipt.history if event.action in _RECORDING]
+    if not (recordings and marker.written_at) or recordings[-1].version != receipt.version:
+        return False
+    return marker.written_at < recordings[-1].at
+
+
+def expects_marker(receipt: Receipt) -> bool:
+    """True if every release that may be running has one."""
+    if receipt.attempt:
+        return receipt.attempt.marked == receipt.attempt.to
+    return bool(receipt.release and receipt.release.marker)
