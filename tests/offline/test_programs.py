@@ -203,7 +203,7 @@ def test_task_past_its_deadline_shows_as_unknown(cli, write):
 
 def test_gated_writer_records_no_move_that_the_gate_refuses(cli, write):
     bundle = write("bundle.yaml", {"stack": "acme", "version": "1.5.0", "policy": {"blocked": [{"version": "1.5.0"}]}})
-    cli("stack-receipt adopt 1.2.0 --reason seen --receipt r.yaml").ok()
-    cli("stack-preflight check --receipt r.yaml", bundle).failed("version-blocked")
-    cli("stack-receipt write --gated --receipt r.yaml", bundle).failed("installs a blocked release")
-    assert cli("stack-receipt show --receipt r.yaml -o json").json["version"] == "1.2.0"
+    cli("stack-receipt adopt 1.2.0 --reason seen --receipt gated.yaml").ok()
+    cli("stack-preflight check --receipt gated.yaml", bundle).failed("version-blocked")
+    cli("stack-receipt write --gated --receipt gated.yaml", bundle).failed("installs a blocked release")
+    assert cli("stack-receipt show --receipt gated.yaml -o json").json["version"] == "1.2.0"
