@@ -90,6 +90,16 @@ class Benchmarks:
         imports = [self.python, "-c", "import yaml, jsonschema, semver"]
         ratio("check offline / importing its libraries", self._check_offline(1), imports, 1.5, rounds=41)
         ratio("1,000 migrations / 100", self._check_offline(1000), self._check_offline(100), 10)
+        ratio("refusal past 1,000 stops and migrations / 100", self._far_jump(1000), self._far_jump(100), 10)
+
+    def _far_jump(self, size):
+        stops = [{"version": f"1.{minor}"} for minor in range(1, size + 1)]
+        migrations = [
+            {"id": f"m{n}", "introducedIn": f"1.{n}.0", "requiredBefore": f"1.{n + 1}.0"} for n in range(size)
+        ]
+        fields = {"version": "2.0.0", "policy": {"stops": stops}, "migrations": migrations}
+        command = [self.preflight, "check", self._write(f"far-{size}.yaml", BUNDLE | fields), "--from=1.0.0"]
+        return ["sh", "-c", '"$@"; [ $? = 1 ]', "sh", *command]
 
     def series(self):
         """Ten majors of five minors of six patches. Every minor adds a migration, and every major a stop."""

@@ -13,13 +13,13 @@ jobs:
     steps:
       - uses: actions/checkout@v4
         with:
-          fetch-depth: 0 # Some tests build the last release from its commit.
+          fetch-depth: 0 # Some tests build earlier releases from their commits.
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
       - run: make lint
       # As root, to install the OCI registry and to build the image.
-      - run: sudo --preserve-env env "PATH=$PATH" make test ARGS="tests/offline tests/api"
+      - run: sudo --preserve-env env "PATH=$PATH" make pytest ARGS="tests/offline tests/api"
   on-kind:
     runs-on: ubuntu-latest
     steps:
@@ -35,11 +35,11 @@ jobs:
       - name: Load the images
         run: |
           version=$(python -c 'import runpy; print(runpy.run_path("receipt/_about.py")["VERSION"])')
-          last=$(sed -n 's/^COMMIT = "\(.*\)"/\1/p' tests/harness/released.py)
           make image auto-upgrade-image
-          git archive "$last" | docker build --tag "upgrade-gate:$last" -
+          git archive bffdc41 | docker build --tag upgrade-gate:0.1.0 -
+          git archive f214856 | docker build --tag upgrade-gate:0.2.0 -
           docker pull busybox:1.37
-          kind load docker-image --name tests "upgrade-gate:$version" "upgrade-gate-helm:$version" "upgrade-gate:$last" busybox:1.37
+          kind load docker-image --name tests "upgrade-gate:$version" "upgrade-gate-helm:$version" upgrade-gate:0.1.0 upgrade-gate:0.2.0 busybox:1.37
           kind get kubeconfig --name tests >"$RUNNER_TEMP/kubeconfig"
       # A few scenarios need the harness's own cluster, so here a skip must not fail.
-      - run: CI=false UPGRADE_GATE_TEST_KUBECONFIG="$RUNNER_TEMP/kubeconfig" make test ARGS=tests/cluster
+      - run: CI=false UPGRADE_GATE_TEST_KUBECONFIG="$RUNNER_TEMP/kubeconfig" make pytest ARGS=tests/cluster

@@ -200,9 +200,9 @@ def test_task_in_a_mesh_reaches_its_proxy_and_its_job_still_ends(cluster, charts
     assert cluster.state("fill") == "complete"
 
 
-def test_wrapper_reports_start_and_completion_with_the_image_of_the_last_release(cluster, charts):
+def test_wrapper_reports_start_and_completion_with_the_image_of_0_1_0(cluster, charts):
     released.source()
-    values = {"upgradeGate": {"image": {"tag": released.COMMIT}}}
+    values = {"upgradeGate": {"image": {"tag": "0.1.0"}}}
     apply(cluster, charts.make("2.1.0", wrapped(HELD_TASK, id="fill"), include="", values=values)).ok()
     cluster.await_state("fill", "running")
     cluster.release_held_task()

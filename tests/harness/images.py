@@ -16,7 +16,6 @@ from tests.harness.tools import CACHE, ROOT, call
 PACKAGES = ("buildah", "busybox-static", "mmdebstrap")
 HOOK = f"docker.io/library/upgrade-gate:{VERSION}"
 AUTO_UPGRADE = f"docker.io/library/upgrade-gate-helm:{VERSION}"
-LAST_RELEASE = f"docker.io/library/upgrade-gate:{released.COMMIT}"
 BUSYBOX = "docker.io/library/busybox:1.37"
 BASE = "localhost/python-stand-in:3.13"
 HELM = f"localhost/helm-stand-in:{tools.HELM_3}"
@@ -109,9 +108,10 @@ def export(folder):
         names = [BUSYBOX, HOOK, AUTO_UPGRADE]
         # Without the release's source, only the tests that need it are skipped.
         with suppress(tools.Unavailable):
-            if not exists(LAST_RELEASE):
-                build(LAST_RELEASE, "hook", released.source())
-            names.append(LAST_RELEASE)
+            for version in released.COMMITS:
+                if not exists(name := f"docker.io/library/upgrade-gate:{version}"):
+                    build(name, "hook", released.source(version))
+                names.append(name)
         for index, name in enumerate(names):
             buildah("push", "--quiet", name, f"docker-archive:{folder}/{index}.tar:{name}")
 

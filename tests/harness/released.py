@@ -1,4 +1,4 @@
-"""The last release of this project, from its commit."""
+"""The releases of this project, from their commits."""
 
 import importlib
 import shutil
@@ -8,35 +8,34 @@ from types import SimpleNamespace
 
 from tests.harness import tools
 
-COMMIT = "bffdc41"
+COMMITS = {"0.1.0": "bffdc41", "0.2.0": "f214856"}
 _PACKAGES = ("receipt", "preflight")
 
 
-def source():
-    folder = tools.CACHE / f"release-{COMMIT}"
+def source(version="0.1.0"):
+    commit = COMMITS[version]
+    folder = tools.CACHE / f"release-{commit}"
     with tools.locked(tools.CACHE / "release.lock"):
         if not (folder / "ready").exists():
             shutil.rmtree(folder, ignore_errors=True)
             folder.mkdir()
             try:
-                tools.call("git", "archive", "--output", folder / "source.tar", COMMIT, cwd=tools.ROOT)
+                tools.call("git", "archive", "--output", folder / "source.tar", commit, cwd=tools.ROOT)
             except (OSError, RuntimeError):
-                raise tools.Unavailable(
-                    f"the last release comes from git, and this is no clone with {COMMIT}"
-                ) from None
+                raise tools.Unavailable(f"{version} comes from git, and this is no clone with {commit}") from None
             tools.call("tar", "-xf", "source.tar", cwd=folder)
             (folder / "receipt/schemas").symlink_to("../schemas")
             (folder / "ready").touch()
     return folder
 
 
-def library():
-    return source() / "chart-snippets/upgrade-gate"
+def library(version="0.1.0"):
+    return source(version) / "chart-snippets/upgrade-gate"
 
 
 @cache
 def modules():
-    """Its pure core, loaded beside today's. Each attribute is a module, by the last part of its name."""
+    """The pure core of 0.1.0, loaded beside today's. Each attribute is a module, by the last part of its name."""
 
     def unload():
         return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] in _PACKAGES}

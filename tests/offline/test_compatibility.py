@@ -1,4 +1,4 @@
-"""What was written against the last release keeps working."""
+"""What was written against an earlier release keeps working."""
 
 import ast
 import importlib
@@ -51,15 +51,33 @@ def test_every_public_name_still_imports_from_where_it_was_and_takes_the_same_ar
     assert found == []
 
 
+def test_api_of_0_2_0_is_still_there():
+    for name, file in {"receipt": "receipt/__init__.py", "preflight.api": "preflight/api.py"}.items():
+        then = ast.literal_eval(re.search(r"__all__ = (.*)", (released.source("0.2.0") / file).read_text())[1])
+        assert all(hasattr(importlib.import_module(name), one) for one in then)
+
+
+def test_no_live_code_uses_what_stays_for_0_1_0():
+    code = "import sys, pkgutil, importlib, receipt, preflight\n"
+    code += "for package in receipt, preflight:\n"
+    code += "  for found in pkgutil.walk_packages(package.__path__, package.__name__ + '.'):\n"
+    code += "    '0_1_0' in found.name or importlib.import_module(found.name)\n"
+    assert tools.call(sys.executable, "-c", code + "print([name for name in sys.modules if '0_1_0' in name])") == "[]"
+
+
 @pytest.mark.parametrize(
     "command",
-    ["preflight check", "preflight lint", "preflight matrix", "preflight upgrade"]
-    + [f"receipt {verb}" for verb in ("write", "show", "adopt", "waive", "migration run", "migration progress")],
+    [f"preflight {verb}" for verb in ("check", "lint", "matrix", "upgrade", "init", "fleet", "rehearse")]
+    + [
+        f"receipt {verb}" for verb in ("write", "show", "adopt", "waive", "wait", "migration run", "migration progress")
+    ],
 )
 def test_every_released_flag_is_still_there(cli, command):
     package, *words = command.split()
     program = [sys.executable, "-c", f"import {package}.cli as cli; cli.main()", *words, "--help"]
-    then = tools.call(*program, cwd=released.source(), env=os.environ | {"PYTHONPATH": str(released.source())})
+    then = tools.call(
+        *program, cwd=released.source("0.2.0"), env=os.environ | {"PYTHONPATH": str(released.source("0.2.0"))}
+    )
     before, now = (
         set(re.findall(r"(?m)^  (?:-\w[^,\n]*, )?(--[-a-z]+)", text))
         for text in (then, cli(f"stack-{command} --help").out)

@@ -58,10 +58,10 @@ def test_guard_leaves_an_unquoted_version_to_the_gate_and_fails_on_a_field_that_
         render(charts.make("2.0.0", include=GUARD, policy={"fence": True}))
 
 
-@pytest.mark.parametrize("include", [GUARD, PRECHECK], ids=["guard", "precheck"])
-def test_older_library_in_an_umbrella_never_serves_half_of_a_template(charts, include):
+@pytest.mark.parametrize(("include", "older"), [(GUARD, "0.2.0"), (PRECHECK, "0.1.0")], ids=["guard", "precheck"])
+def test_older_library_in_an_umbrella_never_serves_half_of_a_template(charts, include, older):
     product = charts.make("2.0.0", include=include)
-    umbrella = charts.make("1.0.0", name="umbrella", include="", library=released.library(), subcharts=[product])
+    umbrella = charts.make("1.0.0", name="umbrella", include="", library=released.library(older), subcharts=[product])
     with pytest.raises(RuntimeError, match=r"Make upgrade-gate 0\.3\.0 a dependency of the chart that you install"):
         render(umbrella)
     shutil.rmtree(umbrella / "charts/upgrade-gate")

@@ -1,16 +1,16 @@
 """The receipt's transitions and its stored form."""
 
 import json
-from dataclasses import replace
+from dataclasses import fields, replace
 from datetime import UTC, timedelta
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from receipt._state import attempts, codec, overrides, recording, reports
+from receipt._state import attempts, codec, overrides, recording, reports, stored_keys
 from receipt.errors import Refused, Unreadable
-from receipt.model import Attempt, Declared, Event, Receipt, Refusal, Task, Waiver
+from receipt.model import Attempt, Declared, Event, Receipt, Record, Refusal, Task, Waiver
 from tests.world import NOW, STAMP, V, at, bundle
 
 FILL = [{"id": "fill", "introducedIn": "1.2.0"}]
@@ -127,3 +127,12 @@ def test_adoption_overrules_a_receipt_only_when_told_to():
         overrides.adopt(at("1.0.0"), STAMP, V("2.0.0"), "why")
     adopted = overrides.adopt(at("1.0.0"), STAMP, V("2.0.0"), "why", overrule=True)
     assert (adopted.version, json.loads(codec.encode(adopted)["history"])[0]["reason"]) == (V("2.0.0"), "why")
+
+
+def test_table_of_stored_keys_names_every_attribute():
+    def attributes(rows):
+        return {attribute for attribute, _ in rows.values()}
+
+    assert attributes(stored_keys.KEYS) | {"extra", "damaged"} == {field.name for field in fields(Receipt)}
+    for record in Record.__subclasses__():
+        assert attributes(stored_keys.FIELDS[record]) | {"extra"} == {field.name for field in fields(record)}

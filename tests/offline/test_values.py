@@ -6,6 +6,7 @@ import shutil
 import pytest
 import yaml
 
+from receipt._text import parse_duration
 from tests.harness import tools
 from tests.harness.charts import HOOKS, LIBRARY, render
 
@@ -185,3 +186,14 @@ def test_released_library_works_in_the_same_umbrella(charts, helm, released_wins
     # Only today's library reads a duration, which shows whose templates ran.
     with_unit = json.dumps(render(chart, "--set=today.upgradeGate.timeoutSeconds=2m", helm=helm))
     assert ("--timeout=120" in with_unit) != released_wins
+
+
+@pytest.mark.parametrize("text", ["90", "90s", "1h30m", "30m1h", "1.5h", "2d", "1m30", "1w", "h", "-1", "1 h"])
+def test_chart_and_programs_read_a_duration_alike(charts, text):
+    chart, flag = charts.make("2.0.0"), f"--set-string=upgradeGate.timeoutSeconds={text}"
+    try:
+        seconds = parse_duration(text).total_seconds()
+    except ValueError:
+        assert "or a duration such as" in refusal(render, chart, flag)
+    else:
+        assert f'"--timeout={seconds:.0f}"' in json.dumps(render(chart, flag))

@@ -1,4 +1,4 @@
-"""Revisions made with the last release's library chart and image, among today's."""
+"""Revisions made with the library charts and images of earlier releases, among today's."""
 
 from dataclasses import replace
 
@@ -6,7 +6,7 @@ import pytest
 
 from receipt._about import VERSION
 from tests.harness import released, tools
-from tests.harness.charts import LIBRARY, marked, running, statuses
+from tests.harness.charts import GUARD, LIBRARY, marked, running, statuses
 from tests.harness.mishaps import STEPS, failing
 
 OLD, NEW = "old", "new"
@@ -16,7 +16,7 @@ OLD, NEW = "old", "new"
 def make(charts):
     libraries = {OLD: released.library(), NEW: LIBRARY}
     values = {
-        OLD: {"upgradeGate": {"image": {"tag": released.COMMIT}}},
+        OLD: {"upgradeGate": {"image": {"tag": "0.1.0"}}},
         NEW: {"upgradeGate": {"image": {"tag": VERSION}}},
     }
 
@@ -76,3 +76,11 @@ def test_old_writers_account_outlasts_a_refusal_and_an_upgrade(cluster, make):
     passes(cluster, "upgrade", "acme", make("2.1.0", NEW))
     assert lasting() == ["acme-upgrade-writer"] * 3
     assert passes(cluster, "rollback", "acme", "1") == ("2.0.0", None)
+
+
+def test_image_of_0_2_0_rolls_back_over_a_receipt_that_today_wrote(cluster, charts):
+    assert passes(cluster, "install", "acme", charts.make("2.0.0", library=released.library("0.2.0"))) == ("2.0.0",) * 2
+    assert passes(cluster, "upgrade", "acme", charts.make("2.1.0", include=GUARD)) == ("2.1.0", "2.1.0")
+    assert "Checked by upgrade-gate 0.2.0" in cluster.helm("rollback", "acme", "1").ok().text
+    assert passes(cluster, "upgrade", "acme", charts.make("3.0.0", include=GUARD)) == ("3.0.0", "3.0.0")
+    cluster.helm("rollback", "acme", "1").failed("3.0.0 -> 2.0.0 goes back too far", "upgrade-gate 0.2.0")
