@@ -8,25 +8,33 @@ from preflight._ci.series import Series
 from preflight._helm.rendering import dig
 from preflight._read import legacy_marker
 from preflight._read.footprint import Found
-from receipt.bundle import WORKLOAD_KINDS, LegacyLabel, LegacyMarker
-from receipt.errors import Unreadable
+from receipt._policy.checkpoints import line_of
+from receipt.bundle import WORKLOAD_KINDS, Bundle, LegacyLabel, LegacyMarker
+from receipt.errors import Unreadable, fact
 from receipt.version import Version
 
 
 def series_of(releases: Sequence[Release], *, as_if_gated: bool = False) -> Series:
-    """Takes the releases of one stack, oldest first."""
+    """Makes the Series of one stack's releases, which come oldest first."""
     ungated = [] if as_if_gated else [r.version for r in releases if r.chart and not r.chart.has_gate]
     return Series((release.bundle for release in releases), ungated=ungated, unrecorded=set(_unrecorded(releases)))
 
 
+def needs_no_gate(bundle: Bundle | None) -> bool:
+    """Whether the release may have the writer alone, as the line that introduces receipts may."""
+    if not (bundle and bundle.policy.receipts_since):
+        return False
+    return bundle.version.core < line_of(bundle.policy, bundle.policy.receipts_since, "").below
+
+
 def before_hooks(releases: Sequence[Release]) -> list[Release]:
-    """Those that were rendered, and are older than the first that was rendered with a hook."""
+    """The rendered releases that are older than the first one with a hook."""
     first = next((release.version for release in releases if release.chart and release.chart.hook), None)
     return [release for release in releases if release.chart and first and release.version < first]
 
 
 def reader_of_legacy_marker(releases: Sequence[Release]) -> Release | None:
-    """The newest that has a gate and a `legacyMarker`."""
+    """The newest release that has a gate and a `legacyMarker`."""
     gated = (release for release in reversed(releases) if release.chart and release.chart.has_gate)
     return next((release for release in gated if release.bundle.legacy_marker), None)
 
@@ -40,10 +48,7 @@ def legacy_versions(old: Chart, reader: Release) -> list[Version] | Unreadable |
         workloads = [Found(entry.kind, entry.body["metadata"]) for entry in found or old.workloads]
         hook = reader.chart.hook if reader.chart else None
         name = hook.environment.get("UPGRADE_GATE_CHART") if hook else None
-        try:
-            return legacy_marker.from_labels(workloads, marker.label, name or reader.bundle.stack)
-        except Unreadable as error:
-            return error
+        return fact(lambda: legacy_marker.from_labels(workloads, marker.label, name or reader.bundle.stack))
     if isinstance(marker, LegacyMarker) and (holder := old.find("ConfigMap", marker.namespace, marker.config_map)):
         if (text := dig(holder.body, "data", marker.key)) is None:
             return None
@@ -55,7 +60,7 @@ def legacy_versions(old: Chart, reader: Release) -> list[Version] | Unreadable |
 
 
 def _unrecorded(releases: Sequence[Release]) -> Iterator[Version]:
-    """Those that leave no version behind, though the bundles say that they do."""
+    """The releases that leave no version in the cluster, though the bundles say that they do."""
     reader, newest = reader_of_legacy_marker(releases), releases[-1].bundle
     for old in before_hooks(releases):
         if reader and old.chart:

@@ -25,7 +25,7 @@ class Source(NamedTuple):
 
 
 def read_source(path: str) -> Source:
-    """A file named bundle.yaml belongs to the chart that it lies in."""
+    """Reads a bundle file, a chart folder or a package. A file named bundle.yaml belongs to the chart beside it."""
     if path.endswith(_PACKAGES):
         unpacked = chart_files(path, _FILES.__contains__)
         files = {name: parse_document(content, f"{path}/{name}") for name, content in unpacked.items()}
@@ -42,6 +42,13 @@ def read_source(path: str) -> Source:
     fields = chart.value if isinstance(chart.value, dict) else {}
     version = parse_field(chart, ("version",), Version.parse, str(fields.get("version") or ""))
     return Source(path, files.get("bundle.yaml"), fields.get("name"), version)
+
+
+def version_or_none(value: object) -> Version | None:
+    try:
+        return Version.parse(str(value))
+    except ValueError:
+        return None
 
 
 def is_chart(path: str) -> bool:

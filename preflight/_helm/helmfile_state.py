@@ -12,6 +12,7 @@ from typing import Any
 import yaml
 
 from preflight._helm.charts import read_source
+from preflight._helm.rendering import dig
 from receipt.errors import BadInput
 from receipt.version import Version
 
@@ -54,16 +55,16 @@ class Release:
 
     @property
     def id(self) -> str:
-        """As `needs` names it."""
+        """The release's name as `needs` writes it."""
         context = self.raw.get("kubeContext") or self.file.defaults.get("kubeContext")
         return "/".join(filter(None, [context, self.namespace, self.name]))
 
     @property
     def context(self) -> str:
-        """Empty where the kubeconfig decides."""
+        """Its kubeContext. Empty where the kubeconfig decides."""
         environment = self.file.state.get("environments", {}).get(self.file.environment) or {}
-        places = (self.raw, environment, self.file.defaults)
-        return next((place["kubeContext"] for place in places if place.get("kubeContext")), "")
+        layers = (self.raw, environment, self.file.defaults)
+        return next((layer["kubeContext"] for layer in layers if layer.get("kubeContext")), "")
 
     @property
     def installed(self) -> bool:
@@ -71,7 +72,7 @@ class Release:
 
     @property
     def role(self) -> str | None:
-        """None for a member of the stack."""
+        """Whether it is the gate, the writer or a wait. None for a member of the stack."""
         label = self.raw.get("labels", {}).get(LABEL)
         return label if label in _CHARTS.values() else _CHARTS.get(self._chart_as_written)
 
@@ -91,7 +92,7 @@ class Release:
 
     @cached_property
     def chart(self) -> tuple[str, Version | None]:
-        """Its name, and its version if the helmfile settles one."""
+        """The chart's name, and its version if the helmfile gives an exact one."""
         if self.local_chart:
             source = read_source(self.local_chart)
             return source.name or self._chart_as_written, source.version
@@ -118,7 +119,7 @@ class Helmfile:
 
     @cached_property
     def releases(self) -> list[Release]:
-        """Also those that are turned off."""
+        """All releases, also those that are turned off."""
         return _releases(self.files)
 
     def installed(self, role: str | None) -> list[Release]:
@@ -126,7 +127,7 @@ class Helmfile:
 
     @cached_property
     def unselectable(self) -> set[str]:
-        """What is left under a selector that matches nothing runs under every selector."""
+        """The ids of the releases that run under every selector. A selector that matches nothing leaves just these."""
         return {release.id for release in _releases(self._build("--selector=upgrade-gate-lint=matches-nothing"))}
 
     def values(self, release: Release) -> list[dict[str, Any]]:
@@ -195,10 +196,6 @@ def _releases(files: list[File]) -> list[Release]:
 
 
 def _release(file: File, raw: dict[str, Any]) -> Release:
-    enabled: Any = True
-    if "condition" in raw:
-        enabled = file.state.get("renderedvalues")
-        for key in raw["condition"].split("."):
-            enabled = enabled.get(key) if isinstance(enabled, dict) else None
+    enabled = "condition" not in raw or dig(file.state, "renderedvalues", *raw["condition"].split("."))
     namespace = file.state.get("namespace") or raw.get("namespace", "")
     return Release(raw["name"], namespace, file, raw, bool(enabled), set(raw.get("needs", [])))

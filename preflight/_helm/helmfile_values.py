@@ -1,6 +1,7 @@
 """What a helmfile gives to its gate, its writer and its waits."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +14,7 @@ from receipt.version import Version
 
 
 @dataclass(frozen=True)
-class Given:
+class ReleaseValues:
     release: Release
     values: dict[str, Any]
     # The file that the bundle comes from, if it is one.
@@ -21,19 +22,19 @@ class Given:
 
     @property
     def checks(self) -> bool:
-        return _text(self.values.get("check")) != "false"
+        return self.text("check") != "false"
 
     @property
     def variables(self) -> dict[str, str]:
         given = self.values.get("vars")
-        return {k: _text(v) for k, v in given.items() if v is not None} if isinstance(given, dict) else {}
+        return {k: value_as_text(v) for k, v in given.items() if v is not None} if isinstance(given, dict) else {}
 
     @property
     def receipt_namespace(self) -> str:
-        return _text(self.values.get("receiptNamespace")) or self.release.namespace
+        return self.text("receiptNamespace") or self.release.namespace
 
     def text(self, key: str) -> str:
-        return _text(self.values.get(key))
+        return value_as_text(self.values.get(key))
 
     def document(self) -> Document | None:
         if self.bundle_path:
@@ -42,7 +43,7 @@ class Given:
         return parse_document(text.encode(), f"the bundle of {self.release.id}") if text else None
 
     def bundle(self) -> Bundle | None:
-        """As the hook will read it. None if the helmfile names none, as when a chart holds its own."""
+        """The bundle as the hook will read it. None if the helmfile names none, as when a chart holds its own."""
         if (document := self.document()) is None:
             return None
         if isinstance(self.values.get("version"), float):
@@ -60,7 +61,7 @@ class Given:
         )
 
 
-def given_to(helmfile: Helmfile, release: Release) -> Given:
+def values_of(helmfile: Helmfile, release: Release) -> ReleaseValues:
     values: dict[str, Any] = {}
     for layer in helmfile.values(release):
         values = _merged(values, layer or {})
@@ -68,12 +69,15 @@ def given_to(helmfile: Helmfile, release: Release) -> Given:
     for setting in (*release.raw.get("set", []), *release.raw.get("setString", [])):
         if setting["name"] == "bundle" and "file" in setting:
             path = os.path.relpath(release.file.beside(setting["file"]))
-            continue
-        value = setting.get("value")
-        for key in reversed(setting["name"].split(".")):
-            value = {key: value}
-        values = _merged(values, value)
-    return Given(release, values, path)
+        else:
+            values = with_value(values, setting["name"].split("."), setting.get("value"))
+    return ReleaseValues(release, values, path)
+
+
+def with_value(values: dict[str, Any], path: Sequence[str], value: Any) -> Any:
+    for key in reversed(path):
+        value = {key: value}
+    return _merged(values, value)
 
 
 def _merged(weak: Any, strong: Any) -> Any:
@@ -82,7 +86,7 @@ def _merged(weak: Any, strong: Any) -> Any:
     return strong
 
 
-def _text(value: Any) -> str:
+def value_as_text(value: Any) -> str:
     if isinstance(value, bool):
         return str(value).lower()
     return "" if value is None else str(value)

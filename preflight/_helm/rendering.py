@@ -1,5 +1,6 @@
 """Renders a chart with the real `helm`. It uses no cluster and no network, and writes nothing in the chart."""
 
+import json
 import os
 import re
 import shutil
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from preflight._helm.hooks import Hook, hook_of
-from preflight._helm.runner import Helm
+from preflight._helm.runner import Helm, values_flags
 from receipt._parse.document import read_document
 from receipt.bundle import WORKLOAD_KINDS
 from receipt.errors import BadInput, Unreadable
@@ -51,7 +52,7 @@ class Manifest(NamedTuple):
 
     @property
     def events(self) -> list[str]:
-        """Those at which Helm runs it. Empty unless it is a hook."""
+        """The events at which Helm runs it. Empty unless it is a hook."""
         return re.findall(r"[\w-]+", str(dig(self.body, "metadata", "annotations", "helm.sh/hook") or "").lower())
 
     @property
@@ -71,7 +72,7 @@ class Rendering(NamedTuple):
 
     @property
     def workloads(self) -> list[Manifest]:
-        """Those that a footprint can find."""
+        """The workloads that a footprint can find, so no hooks."""
         return [found for found in self.objects if found.kind in WORKLOAD_KINDS and not found.events]
 
     @property
@@ -82,16 +83,12 @@ class Rendering(NamedTuple):
 
     @property
     def gate(self) -> Hook | None:
-        """The chart's own, and not a subchart's."""
+        """The chart's own gate, and not a subchart's."""
         return next((hook for found, hook in self.hooks if hook.is_gate and not found.in_subchart), None)
-
-    @property
-    def writer(self) -> Hook | None:
-        return next((hook for found, hook in self.hooks if hook.records and not found.in_subchart), None)
 
 
 def dig(value: Any, *keys: str) -> Any:
-    """None where a key is missing."""
+    """The value at a path of keys. None where a key is missing."""
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value
@@ -102,17 +99,21 @@ def has_helm() -> bool:
 
 
 def render(
-    chart: str, values: Sequence[str] = (), *, release: str, namespace: str = "default", upgrade: bool = False
+    chart: str,
+    values: Sequence[str] = (),
+    *,
+    release: str,
+    namespace: str = "default",
+    overrides: dict[str, Any] | None = None,
 ) -> Rendering:
-    """Takes a chart folder or a package, and files of values. Raises NotRendered with Helm's own words."""
-    flags = [f"--namespace={namespace}", f"--kube-version={_KUBERNETES}", "--skip-tests"]
-    # Helm reads this flag as a line of CSV, and would fetch a path that looks like a URL.
-    flags += ['--values="{}"'.format(os.path.abspath(file).replace('"', '""')) for file in values]
-    flags += ["--is-upgrade"] if upgrade else []
+    """Renders a chart with files of values, and `overrides` on top. Raises NotRendered with Helm's own words."""
+    flags = [f"--namespace={namespace}", f"--kube-version={_KUBERNETES}", "--skip-tests", *values_flags(values)]
+    flags += ["--values=-"] if overrides else []
     with tempfile.TemporaryDirectory(prefix="upgrade-gate-") as scratch:
         whole = _with_local_dependencies(os.path.abspath(chart), os.path.join(scratch, "chart"))
+        helm = Helm(environment={"KUBECONFIG": os.devnull})
         try:
-            text = Helm(environment={"KUBECONFIG": os.devnull}).run("template", release, whole, *flags)
+            text = helm.run("template", release, whole, *flags, stdin=json.dumps(overrides) if overrides else "")
         except Unreadable as error:
             raise NotRendered(chart, _cause(str(error))) from None
     try:
@@ -134,9 +135,9 @@ def _with_local_dependencies(chart: str, copy: str, parents: tuple[str, ...] = (
     _link_entries(chart, copy, but="charts")
     _link_entries(os.path.join(chart, "charts"), os.path.join(copy, "charts"))
     for name, folder in missing.items():
-        place = os.path.join(copy, "charts", name)
-        if _with_local_dependencies(folder, place, (*parents, chart)) == folder:
-            os.symlink(folder, place)
+        link = os.path.join(copy, "charts", name)
+        if _with_local_dependencies(folder, link, (*parents, chart)) == folder:
+            os.symlink(folder, link)
     return copy
 
 
@@ -174,7 +175,7 @@ def _manifests(text: str, namespace: str) -> Iterator[Manifest]:
 
 
 class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
-    """Kubernetes takes a bare `=`, a date and an unknown tag for text."""
+    """Reads a bare `=`, a date and an unknown tag as text, as Kubernetes does."""
 
 
 for _tag in ("tag:yaml.org,2002:value", "tag:yaml.org,2002:timestamp", None):

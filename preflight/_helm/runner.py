@@ -4,7 +4,7 @@ import json
 import os
 import re
 import subprocess
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -28,13 +28,18 @@ def precheck_refusal(helm_error: str) -> PrecheckRefusal | None:
     return PrecheckRefusal(match[2], match[3].split(", "), ".".join([*subcharts, "upgradeGate"]))
 
 
+def values_flags(files: Iterable[str]) -> list[str]:
+    # Helm reads this flag as a line of CSV, and would fetch a path that looks like a URL.
+    return ['--values="{}"'.format(os.path.abspath(file).replace('"', '""')) for file in files]
+
+
 @dataclass(frozen=True)
 class Helm:
     flags: tuple[str, ...] = ()
     environment: Mapping[str, str] = field(default_factory=dict)
 
     def run(self, *arguments: str, stdin: str = "") -> str:
-        """Raises Unreadable with Helm's own words, which may quote values."""
+        """Runs a command, and returns its output. Raises Unreadable with Helm's own words, which may quote values."""
         # These would point Helm at another cluster than the one that was checked.
         inherited = {name: value for name, value in os.environ.items() if not name.startswith("HELM_KUBE")}
         try:

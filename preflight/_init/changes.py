@@ -22,7 +22,7 @@ class Write(NamedTuple):
 
 @dataclass
 class Plan:
-    """Nothing is touched until `apply`, which moves before it writes."""
+    """The changes to make. No file is touched until `apply`, which moves before it writes."""
 
     moves: dict[Path, Path] = field(default_factory=dict)
     writes: list[Write] = field(default_factory=list)
@@ -78,19 +78,19 @@ class Plan:
 
 
 def text_of(path: Path) -> str:
-    """Encoding it with `surrogateescape` gives the same bytes again."""
+    """Reads a file as text. Encoding that with `surrogateescape` gives the same bytes again."""
     try:
         return path.read_bytes().decode(errors="surrogateescape")
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror}. Check the path and its permissions.") from None
 
 
-def carry_out(plan: Plan, session: Session, *, yes: bool, dry_run: bool) -> int:
+def show_and_apply(plan: Plan, session: Session, *, yes: bool, dry_run: bool) -> int:
     """Shows the plan, and applies all of it or none. The status is 1 while changes are left to make."""
     as_text = session.output == "text"
     if as_text and not plan.is_empty:
         session.say("\n".join([*plan.shown(), ""]), None)
-    agreed = not dry_run and (yes or plan.only_adds or (as_text and _asked()))
+    agreed = not dry_run and (yes or plan.only_adds or (as_text and _user_agrees()))
     if plan.is_empty:
         outcome = "Everything is up to date."
     elif agreed:
@@ -104,7 +104,7 @@ def carry_out(plan: Plan, session: Session, *, yes: bool, dry_run: bool) -> int:
     return 0 if written or plan.is_empty else 1
 
 
-def _asked() -> bool:
+def _user_agrees() -> bool:
     if not (sys.stdin and sys.stdin.isatty()):
         return False
     print("Make these changes? [y/N] ", end="", flush=True)

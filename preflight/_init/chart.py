@@ -8,14 +8,14 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from preflight._helm.charts import read_source
+from preflight._helm.charts import read_source, version_or_none
 from preflight._helm.rendering import NotRendered, dig, render
 from preflight._init.changes import Plan, text_of
-from preflight._init.chart_survey import NAMESPACE, RELEASE, Chart, Survey, survey_chart, version_or_none
-from preflight._init.dependency import add_dependency, dependencies_in, list_of_dependencies
-from preflight._init.ignored import mind_git, reveal_to_helm
+from preflight._init.chart_survey import NAMESPACE, RELEASE, ChartMetadata, Survey, survey_chart
+from preflight._init.dependency import add_dependency, dependencies_file, dependencies_in
+from preflight._init.ignored import fix_helmignore, warn_of_gitignore
 from preflight._init.namespaces import ValuePath
-from preflight._init.values_schema import open_schema
+from preflight._init.values_schema import extend_schema
 from preflight._init.yaml_edits import edited, spelled
 from receipt._parse.bundle import checked
 from receipt._parse.document import FieldPath, read_document
@@ -47,15 +47,15 @@ def plan_chart(args: argparse.Namespace) -> Plan:
         advice = "If it needs values, give --values FILE. If it lacks dependencies, run `helm dependency build`."
         raise BadInput(f"{error}\n{advice}") from None
     new_files = [write.path for write in plan.writes if write.before is None]
-    reveal_to_helm(plan, folder, [*new_files, folder / "bundle.yaml"])
-    open_schema(plan, folder / "values.schema.json")
-    _try_out(plan, folder, args.values, needs_gate=not includes)
-    mind_git(plan, folder, new_files)
+    fix_helmignore(plan, folder, [*new_files, folder / "bundle.yaml"])
+    extend_schema(plan, folder / "values.schema.json")
+    _check_renders(plan, folder, args.values, needs_gate=not includes)
+    warn_of_gitignore(plan, folder, new_files)
     return plan
 
 
 def _check_kind_of_include(plan: Plan, path: Path, *, no_hooks: bool) -> None:
-    """The include is the vendor's own file, so `init` only says how to change it."""
+    """Compares the include with --no-hooks. It is the vendor's own file, so `init` only says how to change it."""
     is_precheck = '"upgrade-gate.v1.precheck"' in text_of(path)
     if no_hooks and not is_precheck:
         raise BadInput(f"{path} includes the hooks. Leave out --no-hooks, or include {_PRECHECK} there instead.")
@@ -63,7 +63,7 @@ def _check_kind_of_include(plan: Plan, path: Path, *, no_hooks: bool) -> None:
         plan.notes.append(f"{path} has only the precheck. To add the hooks, include {_GUARD} there, with your image.")
 
 
-def _read_chart(folder: Path) -> Chart:
+def _read_chart(folder: Path) -> ChartMetadata:
     if not (folder / "Chart.yaml").is_file():
         raise BadInput(f"{folder}: is no folder with a Chart.yaml. Name the chart's source, and not a package.")
     fields = read_document(str(folder / "Chart.yaml")).value
@@ -72,10 +72,10 @@ def _read_chart(folder: Path) -> Chart:
     source = read_source(str(folder))
     if not (source.name and source.version):
         raise BadInput(f"{folder / 'Chart.yaml'}: has no name. Add one.")
-    return Chart(str(folder), str(source.name), source.version, version_or_none(fields.get("appVersion")))
+    return ChartMetadata(str(folder), str(source.name), source.version, version_or_none(fields.get("appVersion")))
 
 
-def _add_gate(plan: Plan, folder: Path, chart: Chart, args: argparse.Namespace) -> None:
+def _add_gate(plan: Plan, folder: Path, chart: ChartMetadata, args: argparse.Namespace) -> None:
     if os.path.lexists(folder / _TEMPLATE):
         raise BadInput(f"{folder / _TEMPLATE}: exists, and does not include the gate. Rename it.")
     path = folder / "bundle.yaml"
@@ -170,7 +170,7 @@ def _template(folder: Path, survey: Survey, *, no_hooks: bool) -> str:
 
 
 def _value_at(path: ValuePath) -> str:
-    """Gives nil where a parent is missing."""
+    """The template expression for a value. It gives nil where a parent is missing."""
     expression = ".Values"
     for key in path:
         if expression == ".Values":
@@ -182,7 +182,7 @@ def _value_at(path: ValuePath) -> str:
     return expression
 
 
-def _try_out(plan: Plan, folder: Path, values: Sequence[str], *, needs_gate: bool) -> None:
+def _check_renders(plan: Plan, folder: Path, values: Sequence[str], *, needs_gate: bool) -> None:
     """Renders a copy that has the changes, so that a chart which they would break is left alone."""
     if plan.is_empty:
         return
@@ -192,9 +192,9 @@ def _try_out(plan: Plan, folder: Path, values: Sequence[str], *, needs_gate: boo
         for write in plan.writes:
             trial.write(copy / write.path.relative_to(folder), write.after)
         trial.apply()
-        (setting := Path(scratch, "values.yaml")).write_text("upgradeGate: {timeoutSeconds: 60}\n")
+        setting = {"upgradeGate": {"timeoutSeconds": 60}}
         try:
-            gate = render(str(copy), [*values, str(setting)], release=RELEASE, namespace=NAMESPACE).gate
+            gate = render(str(copy), values, release=RELEASE, namespace=NAMESPACE, overrides=setting).gate
         except NotRendered as error:
             raise BadInput(f"{folder}: Helm could not render it with the gate: {error.cause}\n{_BY_HAND}") from None
     if needs_gate and not gate:
@@ -204,16 +204,16 @@ def _try_out(plan: Plan, folder: Path, values: Sequence[str], *, needs_gate: boo
 
 
 def _copy_with_neighbours(folder: Path, root: Path) -> Path:
-    """The copy has the same path below `root`, so that its file:// dependencies can be linked where it expects them."""
+    """Copies the chart to the same path below `root`, and links its file:// dependencies where it expects them."""
     copy = root / folder.relative_to(folder.anchor)
     try:
         shutil.copytree(folder, copy, ignore=shutil.ignore_patterns(".git"), copy_function=shutil.copyfile)
     except OSError as error:
         raise BadInput(f"{folder}: could not be read: {error}. Check its links and permissions.") from None
-    for entry in dependencies_in(list_of_dependencies(folder)):
+    for entry in dependencies_in(dependencies_file(folder)):
         scheme, _, path = str(entry.get("repository")).partition("://")
-        place = Path(os.path.normpath(copy / path))
-        if scheme == "file" and place.parent.resolve().is_relative_to(root.resolve()) and not os.path.lexists(place):
-            place.parent.mkdir(parents=True, exist_ok=True)
-            place.symlink_to(folder / path)
+        link = Path(os.path.normpath(copy / path))
+        if scheme == "file" and link.parent.resolve().is_relative_to(root.resolve()) and not os.path.lexists(link):
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(folder / path)
     return copy

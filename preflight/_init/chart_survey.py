@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
+from preflight._helm.charts import version_or_none
 from preflight._helm.rendering import Manifest, Rendering, dig, render
 from preflight._init.namespaces import Overrides, ValuePath, find_overrides, identities
 from preflight._read.footprint import Found
@@ -22,7 +23,7 @@ _CHART_LABELS = (CHART_LABEL, "chart")
 _NAME_LABELS = ("app.kubernetes.io/name", "app", "app.kubernetes.io/part-of")
 
 
-class Chart(NamedTuple):
+class ChartMetadata(NamedTuple):
     path: str
     name: str
     version: Version
@@ -38,7 +39,7 @@ class _Workload(NamedTuple):
 
 
 class _Entry(NamedTuple):
-    """One of a footprint."""
+    """One entry of a footprint."""
 
     namespace: str
     labels: tuple[tuple[str, str], ...]
@@ -62,7 +63,7 @@ class Survey:
     notes: list[str] = field(default_factory=list)
 
 
-def survey_chart(chart: Chart, stack: str, values: Sequence[str]) -> Survey:
+def survey_chart(chart: ChartMetadata, stack: str, values: Sequence[str]) -> Survey:
     usual = render(chart.path, values, release=RELEASE, namespace=NAMESPACE)
     # Charts spell their names differently in a release that is named after them.
     namesake = render(chart.path, values, release=stack[:53].rstrip("-."), namespace=NAMESPACE)
@@ -108,21 +109,18 @@ def _workloads(usual: Rendering, namesake: Rendering, overrides: Overrides) -> I
     for identity, manifest in identities(usual.workloads).items():
         twin = twins.get(identity, manifest)
         release = RELEASE if twin is manifest else namesake.release
-        labels, selector = (_steady(read(manifest), read(twin), release) for read in (_labels, _selector))
+        labels = _stable_labels(manifest.labels, twin.labels, release)
+        selector = _stable_labels(_selector(manifest), _selector(twin), release)
         namespaces = [f"${{{_var_name(path)}}}" for path in overrides.movers.get(identity, [])]
         yield _Workload(manifest, namespaces or [_with_vars(manifest.namespace)], labels, selector)
-
-
-def _labels(workload: Manifest) -> dict[str, str]:
-    return workload.labels
 
 
 def _selector(workload: Manifest) -> dict[str, str]:
     return {key: str(value) for key, value in (dig(workload.body, "spec", "selector", "matchLabels") or {}).items()}
 
 
-def _steady(labels: dict[str, str], twin: dict[str, str], release: str) -> dict[str, str]:
-    """Those that a bundle can spell for a release of any name."""
+def _stable_labels(labels: dict[str, str], twin: dict[str, str], release: str) -> dict[str, str]:
+    """The labels that a bundle can write for a release of any name."""
     return {key: _with_vars(value) for key, value in labels.items() if value.replace(RELEASE, release) == twin.get(key)}
 
 
@@ -134,15 +132,15 @@ def _footprint(workloads: list[_Workload], *, narrow: bool) -> list[_Entry]:
         if dig(workload.manifest.body, "spec", "volumeClaimTemplates"):
             label_sets.append(workload.selector)
         for labels in label_sets:
-            if chosen := _telling_labels(labels, workload.selector, narrow):
+            if chosen := _identifying_labels(labels, workload.selector, narrow):
                 entries += [_Entry(namespace, chosen) for namespace in workload.namespaces]
     of_release = [entry for entry in entries if "${release}" in entry.written()["selector"]]
     covered = {entry.namespace for entry in of_release}
     return list(dict.fromkeys(of_release + [entry for entry in entries if entry.namespace not in covered]))
 
 
-def _telling_labels(labels: dict[str, str], selector: dict[str, str], narrow: bool) -> tuple[tuple[str, str], ...]:
-    """The fewest that tell the release. A selector can never change, so old releases had its labels too."""
+def _identifying_labels(labels: dict[str, str], selector: dict[str, str], narrow: bool) -> tuple[tuple[str, str], ...]:
+    """The fewest labels that find the release. A selector's come first, since old releases had those too."""
     of_release = [key for key, value in labels.items() if "${release}" in value]
     of_release.sort(key=lambda key: (key not in selector, labels[key] != "${release}", key != _INSTANCE))
     names = [key for key in (*_NAME_LABELS, *selector) if key in labels and key not in of_release]
@@ -150,7 +148,7 @@ def _telling_labels(labels: dict[str, str], selector: dict[str, str], narrow: bo
     return tuple((key, labels[key]) for key in keys)
 
 
-def _version_label(chart: Chart, workloads: list[Manifest]) -> tuple[dict[str, str], bool] | None:
+def _version_label(chart: ChartMetadata, workloads: list[Manifest]) -> tuple[dict[str, str], bool] | None:
     """A label in which the gate would read exactly this release's version, and whether that is the appVersion."""
     found = [Found(w.kind, {"namespace": w.namespace, "name": w.name, "labels": w.labels}) for w in workloads]
     counts = Counter(key for workload in workloads if not workload.in_subchart for key in workload.labels)
@@ -164,8 +162,8 @@ def _version_label(chart: Chart, workloads: list[Manifest]) -> tuple[dict[str, s
     return None
 
 
-def _version_key(chart: Chart, usual: Rendering, namesake: Rendering) -> tuple[dict[str, str], bool] | None:
-    """The same for a key of a ConfigMap."""
+def _version_key(chart: ChartMetadata, usual: Rendering, namesake: Rendering) -> tuple[dict[str, str], bool] | None:
+    """A ConfigMap's key that holds this release's version, and whether that is the appVersion."""
     names = {found.name for found in namesake.objects if found.kind == "ConfigMap"}
     for found in usual.objects:
         is_own = found.kind == "ConfigMap" and not (found.in_subchart or found.events) and found.namespace == NAMESPACE
@@ -177,10 +175,3 @@ def _version_key(chart: Chart, usual: Rendering, namesake: Rendering) -> tuple[d
                 is_app_version = shown != chart.version or (shown == chart.app_version and "app" in key.lower())
                 return {"configMap": _with_vars(found.name), "key": key}, is_app_version
     return None
-
-
-def version_or_none(value: Any) -> Version | None:
-    try:
-        return Version.parse(str(value))
-    except ValueError:
-        return None

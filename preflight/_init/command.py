@@ -2,7 +2,7 @@
 
 import argparse
 
-from preflight._init.changes import carry_out
+from preflight._init.changes import show_and_apply
 from preflight._init.snippets import charts_folder
 from receipt._commands.session import Session
 from receipt.errors import BadInput
@@ -20,8 +20,8 @@ def init(args: argparse.Namespace) -> int:
             raise BadInput("--values is for a chart. A helmfile names its own, so leave it out.")
         if args.no_hooks:
             raise BadInput("--no-hooks is for a chart. Only the hooks can check a stack's releases, so leave it out.")
-        return carry_out(plan_helmfile(args), session, yes=args.yes, dry_run=args.dry_run)
+        return show_and_apply(plan_helmfile(args), session, yes=args.yes, dry_run=args.dry_run)
     for name in ("environment", "namespace", "instance"):
         if vars(args).get(name):
             raise BadInput(f"--{name} is for --helmfile. A chart's customers choose their own, so leave it out.")
-    return carry_out(plan_chart(args), session, yes=True, dry_run=args.dry_run)
+    return show_and_apply(plan_chart(args), session, yes=True, dry_run=args.dry_run)

@@ -17,8 +17,8 @@ LIBRARY = "upgrade-gate"
 _FIELDS = ("name", "version", "repository", "condition", "tags", "enabled", "import-values", "alias")
 
 
-def list_of_dependencies(folder: Path) -> Path:
-    """A chart of apiVersion v1 keeps them in a file of their own."""
+def dependencies_file(folder: Path) -> Path:
+    """The file that lists the chart's dependencies. A chart of apiVersion v1 has a separate one."""
     requirements = folder / "requirements.yaml"
     is_v1 = dig(read_document(str(folder / "Chart.yaml")).value, "apiVersion") in (None, "v1")
     return requirements if is_v1 or requirements.exists() else folder / "Chart.yaml"
@@ -33,7 +33,7 @@ def dependencies_in(path: Path) -> list[dict[str, Any]]:
 
 
 def add_dependency(plan: Plan, folder: Path) -> None:
-    path = list_of_dependencies(folder)
+    path = dependencies_file(folder)
     declared = dependencies_in(path)
     if any(entry.get("name") == LIBRARY for entry in declared):
         return
@@ -57,7 +57,7 @@ def _appended(listed: list[dict[str, Any]], entry: dict[str, str]) -> dict[Field
 
 
 def _update_lock(plan: Plan, path: Path, declared: list[dict[str, Any]], entry: dict[str, str]) -> None:
-    """`helm dependency build` rejects a stale lock, and `update` would move the versions that it pins."""
+    """Adds the library to the lock. `helm dependency build` rejects a stale one, and `update` would move its pins."""
     locked = dependencies_in(path)
     if dig(read_document(str(path)).value, "digest") != _digest(declared, locked):
         plan.notes.append(f"Run `helm dependency update`, because {path} does not list the library yet.")

@@ -8,12 +8,12 @@ from typing import Any
 
 from preflight._ci.lints.helmfile_layout import ROOT_FILES, ROOT_FOLDER, lint_roots
 from preflight._helm.helmfile_state import Helmfile
-from preflight._helm.helmfile_values import Given, given_to
+from preflight._helm.helmfile_values import ReleaseValues, values_of
 from preflight._init import layout
 from preflight._init.changes import Plan
+from preflight._init.helmfile_survey import SurveyedMember, survey
 from preflight._init.member_list import MemberList
 from preflight._init.snippets import copy_charts
-from preflight._init.survey import Surveyed, survey
 from preflight._init.yaml_edits import edited
 from receipt._parse.bundle import checked
 from receipt._parse.document import FieldPath, parse_document, read_document
@@ -172,14 +172,14 @@ def _parsed(content: bytes, path: Path) -> dict[str, Any]:
     return dict(checked(parse_document(content, str(path))).value)
 
 
-def _writer(environment: Helmfile) -> Given:
+def _writer(environment: Helmfile) -> ReleaseValues:
     writers = [release for release in environment.releases if release.role == "writer"]
     if len(writers) != 1:
         raise BadInput(
             f"The environment {environment.environment} has {len(writers)} writers, and init needs one. "
             "Give it one release of stack-receipt, in a file that declares that environment."
         )
-    return given_to(environment, writers[0])
+    return values_of(environment, writers[0])
 
 
 def _must_match(flag: str, given: str | None, actual: str) -> None:
@@ -205,13 +205,15 @@ def _only_context(environment: Helmfile) -> str:
     return contexts.pop()
 
 
-def _namespace(members: list[Surveyed], given: str | None, stack: str) -> str | None:
-    """None if the kubeconfig decides for every member, and so must decide for the gate."""
-    homeless = [member.key for member in members if not all(member.facts("namespace").values())]
+def _namespace(members: list[SurveyedMember], given: str | None, stack: str) -> str | None:
+    """The gate's namespace. None if the kubeconfig decides for every member, and so must decide for the gate."""
+    without_namespace = [member.key for member in members if not all(member.facts("namespace").values())]
     if not given and not any(namespace for member in members for namespace in member.facts("namespace").values()):
         return None
-    if homeless:
-        raise BadInput(f"The gate could not tell where to find {', '.join(homeless)}. Give each a `namespace`.")
+    if without_namespace:
+        raise BadInput(
+            f"The gate could not tell where to find {', '.join(without_namespace)}. Give each a `namespace`."
+        )
     try:
         return given or check_namespace(f"{stack}-system")
     except ValueError as error:

@@ -12,8 +12,8 @@ from receipt.errors import BadInput
 _WILDCARDS = set("*?[")
 
 
-def reveal_to_helm(plan: Plan, folder: Path, files: list[Path]) -> None:
-    """Helm's `!` cannot make an exception, so the rule itself must go. That is safe only if it names one file."""
+def fix_helmignore(plan: Plan, folder: Path, files: list[Path]) -> None:
+    """Comments out a rule that hides one of these files and no other. Helm's `!` cannot make an exception."""
     path = folder / ".helmignore"
     if not path.exists():
         return
@@ -33,19 +33,19 @@ def reveal_to_helm(plan: Plan, folder: Path, files: list[Path]) -> None:
 
 
 def _hides(rule: str, file: Path) -> bool:
-    """A rule with a slash inside is for a whole path, and any other for a name at any depth."""
+    """Whether a rule hides a file. One with a slash inside is for a whole path, any other for a name at any depth."""
     if not rule or rule.startswith(("#", "!")):
         return False
     pattern = rule.rstrip("/")
-    places = [*file.parents[:-1]] if rule.endswith("/") else [file, *file.parents[:-1]]
+    paths = [*file.parents[:-1]] if rule.endswith("/") else [file, *file.parents[:-1]]
     if "/" not in pattern:
-        return any(fnmatchcase(place.name, pattern) for place in places)
+        return any(fnmatchcase(path.name, pattern) for path in paths)
     parts = pattern.lstrip("/").split("/")
-    return any(len(place.parts) == len(parts) and all(map(fnmatchcase, place.parts, parts)) for place in places)
+    return any(len(path.parts) == len(parts) and all(map(fnmatchcase, path.parts, parts)) for path in paths)
 
 
-def mind_git(plan: Plan, folder: Path, files: list[Path]) -> None:
-    """Many repositories ignore charts/, where Helm keeps what it downloads."""
+def warn_of_gitignore(plan: Plan, folder: Path, files: list[Path]) -> None:
+    """Adds a note if Git ignores some of the files. Many repositories ignore charts/, where Helm's downloads go."""
     names = b"\0".join(os.fsencode(file.relative_to(folder)) for file in files)
     with suppress(OSError):
         answer = subprocess.run(["git", "check-ignore", "-z", "--stdin"], cwd=folder, input=names, capture_output=True)

@@ -25,7 +25,7 @@ def filled(file: str, /, **fields: object) -> str:
 
 
 def add_root(plan: Plan, path: Path) -> Path:
-    """The new root takes the place of the old one, so that a bare `helmfile` meets the gate. Returns its path."""
+    """Puts a new root file in place of the old, so that a bare `helmfile` meets the gate. Returns its path."""
     if path.is_dir():
         root = path.with_name("helmfile.yaml.gotmpl")
         releases = path.with_name("releases.d") if path.name == ROOT_FOLDER else path
@@ -68,7 +68,7 @@ def add_releases(
 
 
 def var_lines(entries: dict[str, dict[str, Any]]) -> list[str]:
-    """Sets each of our vars that an entry uses. A member that is off keeps the bundle's defaults."""
+    """The lines that set each of our vars that an entry uses. A member that is off keeps the bundle's defaults."""
     lines = []
     for key, entry in entries.items():
         if entry.get("when") == (name := var_name(key, "enabled")):

@@ -5,13 +5,14 @@ import re
 from typing import Any
 
 from preflight._helm.helmfile_state import Helmfile
-from preflight._init.survey import Surveyed, is_mentioned
+from preflight._helm.helmfile_values import value_as_text
+from preflight._init.helmfile_survey import SurveyedMember, is_mentioned
 from preflight._init.yaml_edits import GONE
 from receipt._parse.document import FieldPath
+from receipt._parse.fields import VAR
 from receipt.errors import BadInput
 
 _FIELDS = ("namespace", "chart", "version")
-_VAR = re.compile(r"\$\{([^}]*)\}")
 # Marks the vars that init makes and removes. All others are the vendor's.
 _MARK = "--"
 _OURS = re.compile(rf".+{_MARK}(enabled|{'|'.join(_FIELDS)})")
@@ -35,7 +36,7 @@ class MemberList:
         # Each entry, by its member's key.
         self.entries: dict[str, dict[str, Any]] = {}
 
-    def update(self, members: list[Surveyed]) -> None:
+    def update(self, members: list[SurveyedMember]) -> None:
         left = dict(enumerate(self._bundle.get("releases", [])))
         for member in members:
             index = next((index for index, entry in left.items() if self._describes(entry, member)), None)
@@ -46,19 +47,19 @@ class MemberList:
                 entry = self._kept[index] = self._entry(left.pop(index), member, is_new=False)
             self.entries[member.key] = entry
         for index, entry in left.items():
-            if self._is_out_of_sight(entry):
+            if self._is_behind_a_condition(entry):
                 self._kept[index] = self.entries[entry["name"]] = entry
                 self.notes.append(f"No environment has {entry['name']}, so its entry is left as it is.")
 
     def footprint(self) -> list[dict[str, Any]]:
-        """Not of the optional members, if there are others: a customer may run their own under the same name."""
+        """A footprint of the members. It skips optional ones if it can: a customer may run their own by that name."""
         entries = list(self.entries.values())
-        places: dict[tuple[str | None, str | None], list[str]] = {}
+        groups: dict[tuple[str | None, str | None], list[str]] = {}
         for entry in [entry for entry in entries if "when" not in entry] or entries:
-            places.setdefault((entry.get("namespace"), entry.get("when")), []).append(entry["name"])
+            groups.setdefault((entry.get("namespace"), entry.get("when")), []).append(entry["name"])
         return [
-            _set_only(namespace=namespace, selector=f"app.kubernetes.io/instance in ({','.join(names)})", when=when)
-            for (namespace, when), names in places.items()
+            _without_none(namespace=namespace, selector=f"app.kubernetes.io/instance in ({','.join(names)})", when=when)
+            for (namespace, when), names in groups.items()
         ]
 
     def edits(self) -> dict[FieldPath, Any]:
@@ -75,7 +76,7 @@ class MemberList:
             edits |= _changes(path, entry, self._kept[index]) if index in self._kept else {path: GONE}
         return edits | {("releases", index): entry for index, entry in enumerate(self._added, len(before))}
 
-    def _describes(self, entry: dict[str, Any], member: Surveyed) -> bool:
+    def _describes(self, entry: dict[str, Any], member: SurveyedMember) -> bool:
         environment, release = next(iter(member.releases.items()))
         if self._filled(entry["name"], environment) != member.name:
             return False
@@ -83,7 +84,7 @@ class MemberList:
             return True
         return self._filled(entry.get("namespace", "${namespace}"), environment) == release.namespace
 
-    def _is_out_of_sight(self, entry: dict[str, Any]) -> bool:
+    def _is_behind_a_condition(self, entry: dict[str, Any]) -> bool:
         if "when" not in entry or not is_mentioned(entry["name"], list(self._given)):
             return False
         rendered = any(release.name == entry["name"] for one in self._given for release in one.releases)
@@ -93,10 +94,10 @@ class MemberList:
         known = self._vars | self._given[environment]
         # A var's default may itself hold a built-in var.
         for _ in range(2):
-            text = _VAR.sub(lambda match: _spelled(known.get(match[1], match[0])), text)
+            text = VAR.sub(lambda match: value_as_text(known.get(match[1], match[0])), text)
         return text
 
-    def _entry(self, old: dict[str, Any], member: Surveyed, *, is_new: bool) -> dict[str, Any]:
+    def _entry(self, old: dict[str, Any], member: SurveyedMember, *, is_new: bool) -> dict[str, Any]:
         entry = dict(old)
         pinned = all(member.facts("version").values())
         unverified = old.get("verify") is False
@@ -114,9 +115,9 @@ class MemberList:
                 f"{member.key} has no exact version, so it gets `verify: false`. Pin it, and remove that."
             )
         entry["when"] = self._when(old.get("when"), member)
-        return _set_only(**entry)
+        return _without_none(**entry)
 
-    def _field(self, field: str, old: dict[str, Any], member: Surveyed, is_new: bool) -> str | None:
+    def _field(self, field: str, old: dict[str, Any], member: SurveyedMember, is_new: bool) -> str | None:
         facts = member.facts(field)
         first = next(iter(facts.values()))
         differs = len(set(facts.values())) > 1
@@ -128,7 +129,7 @@ class MemberList:
         agrees = all(
             self._filled(meant, one).removeprefix("v") == fact.removeprefix("v") for one, fact in facts.items()
         )
-        vendors_vars = [name for name in _VAR.findall(written or "") if not _OURS.fullmatch(name)]
+        vendors_vars = [name for name in VAR.findall(written or "") if not _OURS.fullmatch(name)]
         left_out = written is None and (field == "chart" or not is_new)
         if agrees and (vendors_vars or left_out):
             return written
@@ -150,7 +151,7 @@ class MemberList:
             return f"${{{name}}}"
         return first
 
-    def _when(self, written: str | None, member: Surveyed) -> str | None:
+    def _when(self, written: str | None, member: SurveyedMember) -> str | None:
         states = {environment: member.is_on(environment) for environment in self._given}
         if written and not _OURS.fullmatch(written):
             said = {one: self._filled(f"${{{written}}}", one).lower() == "true" for one in states}
@@ -175,9 +176,5 @@ def _changes(path: FieldPath, before: dict[str, Any], after: dict[str, Any]) -> 
     return changed | {(*path, key): GONE for key in before if key not in after}
 
 
-def _set_only(**fields: Any) -> dict[str, Any]:
+def _without_none(**fields: Any) -> dict[str, Any]:
     return {key: value for key, value in fields.items() if value is not None}
-
-
-def _spelled(value: Any) -> str:
-    return str(value).lower() if isinstance(value, bool) else str(value or "")

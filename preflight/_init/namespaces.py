@@ -1,12 +1,10 @@
 """Finds the values that move a chart's workloads to another namespace, by setting them and looking."""
 
-import json
-import tempfile
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
+from preflight._helm.helmfile_values import with_value
 from preflight._helm.rendering import Manifest, NotRendered, Rendering, render
 
 ValuePath = tuple[str, ...]
@@ -47,7 +45,7 @@ def find_overrides(usual: Rendering, values: Sequence[str]) -> Overrides:
 
 
 def _moves(usual: Rendering, values: Sequence[str], candidates: list[ValuePath]) -> list[tuple[Identity, ValuePath]]:
-    """Sets all at once, each to a word of its own, because a large chart takes seconds to render."""
+    """Finds which value moves which workload. It sets all at once, because a large chart takes seconds to render."""
     by_word = {f"zq7m{index}": path for index, path in enumerate(candidates)}
     workloads = _workloads_with(usual, values, {path: word for word, path in by_word.items()})
     if workloads is None:
@@ -64,17 +62,12 @@ def _moves(usual: Rendering, values: Sequence[str], candidates: list[ValuePath])
 def _workloads_with(
     usual: Rendering, values: Sequence[str], settings: dict[ValuePath, str]
 ) -> dict[Identity, Manifest] | None:
-    """None if the chart rejects the settings."""
+    """The workloads that the chart renders with these settings. None if it rejects them."""
     tree: dict[str, Any] = {}
-    for (*parents, key), value in settings.items():
-        branch = tree
-        for parent in parents:
-            branch = branch.setdefault(parent, {})
-        branch[key] = value
-    with tempfile.TemporaryDirectory(prefix="upgrade-gate-") as scratch:
-        (file := Path(scratch, "values.json")).write_text(json.dumps(tree))
-        try:
-            rendering = render(usual.chart, [*values, str(file)], release=usual.release, namespace=usual.namespace)
-        except NotRendered:
-            return None
+    for path, value in settings.items():
+        tree = with_value(tree, path, value)
+    try:
+        rendering = render(usual.chart, values, release=usual.release, namespace=usual.namespace, overrides=tree)
+    except NotRendered:
+        return None
     return identities(rendering.workloads)

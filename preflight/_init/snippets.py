@@ -8,11 +8,11 @@ from receipt.errors import BadInput
 
 _PACKAGE = Path(__file__).parents[1]
 # In a wheel, and in a checkout.
-_PLACES = (_PACKAGE / "snippets", _PACKAGE.parent / "chart-snippets")
+_FOLDERS = (_PACKAGE / "snippets", _PACKAGE.parent / "chart-snippets")
 
 
 def charts_folder() -> Path:
-    source = next((place for place in _PLACES if (place / "upgrade-gate").is_dir()), None)
+    source = next((folder for folder in _FOLDERS if (folder / "upgrade-gate").is_dir()), None)
     if source is None:
         raise BadInput("This installation has no charts, as in the hook's image. Install upgrade-gate with pip.")
     return source

@@ -4,6 +4,8 @@ import io
 import json
 import re
 from collections.abc import Mapping
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -33,7 +35,7 @@ def edited(content: bytes, edits: Mapping[FieldPath, Any]) -> bytes:
     as_lines = {}
     in_place = []
     for path, value in edits.items():
-        parent = _at(root, path[:-1])
+        parent = reduce(getitem, path[:-1], root)
         exists = path[-1] in (parent if isinstance(parent, dict) else range(len(parent)))
         if not parent.fa.flow_style() and (not exists or (value is GONE and len(path) <= 2)):
             as_lines[path] = value
@@ -57,7 +59,7 @@ def edited(content: bytes, edits: Mapping[FieldPath, Any]) -> bytes:
 
 
 def spelled(text: str) -> str:
-    """With quotes, if a YAML reader could take it for anything but text."""
+    """The text as a YAML scalar: in quotes, if a reader could take it for anything but text."""
     return text if _PLAIN.fullmatch(text) else json.dumps(text)
 
 
@@ -73,14 +75,8 @@ def _in_the_style_of(text: str) -> YAML:
     return yaml
 
 
-def _at(value: Any, path: FieldPath) -> Any:
-    for key in path:
-        value = value[key]
-    return value
-
-
 def _styled(value: Any, *, in_list: bool = False) -> Any:
-    """An entry of a list takes one line."""
+    """The value with our quotes and layout, in which an entry of a list takes one line."""
     if isinstance(value, list):
         return [_styled(item, in_list=True) for item in value]
     if isinstance(value, dict):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 
 from preflight._ci.problems import Problem
 from preflight._helm.helmfile_state import Helmfile, Release
-from preflight._helm.helmfile_values import Given
+from preflight._helm.helmfile_values import ReleaseValues
 from receipt._live_checks import Member
 from receipt._parse.bundle import checked
 from receipt.bundle import Bundle
@@ -17,12 +17,14 @@ def problem(code: str, release: Release, message: str, remedy: str) -> Problem:
     return Problem(code, f"{release.id} {message}", remedy, os.path.relpath(release.file.path))
 
 
-def lint_agreement(given: Given, writers: list[Given], bundles: Mapping[Release, Bundle]) -> Iterator[Problem]:
-    """A helmfile may hold several stacks, so it is enough to agree with one writer."""
+def lint_agreement(
+    given: ReleaseValues, writers: list[ReleaseValues], bundles: Mapping[Release, Bundle]
+) -> Iterator[Problem]:
+    """Compares a gate or a wait with the writer that is most like it, since a helmfile may hold several stacks."""
     yield from min((list(_differences(given, writer, bundles)) for writer in writers), key=len, default=[])
 
 
-def _differences(given: Given, writer: Given, bundles: Mapping[Release, Bundle]) -> Iterator[Problem]:
+def _differences(given: ReleaseValues, writer: ReleaseValues, bundles: Mapping[Release, Bundle]) -> Iterator[Problem]:
     release = given.release
     namespaces = {given.receipt_namespace, writer.receipt_namespace} - {""}
     if len(namespaces) > 1 or release.context != writer.release.context:
@@ -38,7 +40,7 @@ def _differences(given: Given, writer: Given, bundles: Mapping[Release, Bundle])
                 yield problem("values-differ", release, message, "Set it in one values file that both use.")
 
 
-def _settings(given: Given, bundle: Bundle) -> dict[str, object]:
+def _settings(given: ReleaseValues, bundle: Bundle) -> dict[str, object]:
     document = given.document()
     content = checked(document).value if document else {}
     defaults = {name: str(v).lower() if isinstance(v, bool) else v for name, v in content.get("vars", {}).items()}
@@ -50,7 +52,7 @@ def _settings(given: Given, bundle: Bundle) -> dict[str, object]:
     }
 
 
-def lint_members(helmfile: Helmfile, stacks: list[tuple[Given, Bundle]]) -> Iterator[Problem]:
+def lint_members(helmfile: Helmfile, stacks: list[tuple[ReleaseValues, Bundle]]) -> Iterator[Problem]:
     """Compares the writers' `releases` with what the helmfile installs in their cluster."""
     unlisted: dict[Release, str] = {}
     listed = set()

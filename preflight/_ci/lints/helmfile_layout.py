@@ -5,20 +5,21 @@ import re
 from collections.abc import Iterator, Sequence
 
 from preflight._ci.lints.helmfile_bundles import lint_agreement, lint_members, problem
+from preflight._ci.old_releases import needs_no_gate
 from preflight._ci.problems import Problem
 from preflight._helm.helmfile_state import LABEL, Helmfile, Release
-from preflight._helm.helmfile_values import Given, given_to
-from receipt._policy.checkpoints import line_of
+from preflight._helm.helmfile_values import ReleaseValues, values_of
 from receipt.bundle import Bundle
 from receipt.errors import BadInput
 
 ROOT_FILES = ("helmfile.yaml", "helmfile.yaml.gotmpl")
 ROOT_FOLDER = "helmfile.d"
+_OWN_FILE = "Give it a file of its own, and list that under `helmfiles:` with `selectors: []`."
 _NO_HOOKS = re.compile(r"(^|\s)--no-hooks(=(1|t|true))?(\s|$)", re.IGNORECASE)
 
 
 def lint_environments(path: str, environments: Sequence[str]) -> Iterator[Problem]:
-    """Each problem once. One that only some environments have names them."""
+    """Lints each environment, and gives each problem once. A problem that only some have names them."""
     names = list(dict.fromkeys(environments))
     found: dict[Problem, list[str]] = {}
     for name in names or [""]:
@@ -30,7 +31,7 @@ def lint_environments(path: str, environments: Sequence[str]) -> Iterator[Proble
 
 def lint_helmfile(path: str, environment: str | None = None) -> Iterator[Problem]:
     helmfile = Helmfile(path, environment)
-    own = [given_to(helmfile, release) for release in helmfile.releases if release.role and release.installed]
+    own = [values_of(helmfile, release) for release in helmfile.releases if release.role and release.installed]
     gates = [given.release for given in own if given.release.role == "gate" and given.checks]
     writers = [given for given in own if given.release.role == "writer"]
     yield from lint_roots(path)
@@ -44,14 +45,13 @@ def lint_helmfile(path: str, environment: str | None = None) -> Iterator[Problem
             remedy = f"As it is, the {given.release.role} can do nothing."
             yield problem("bundle-invalid", given.release, f"cannot read its bundle. {error}", remedy)
 
-    if not gates and not (writers and all(_needs_no_gate(bundles.get(writer.release)) for writer in writers)):
+    if not gates and not (writers and all(needs_no_gate(bundles.get(writer.release)) for writer in writers)):
         yield _missing("gate", "stack-gate", path)
     if not writers:
         yield _missing("writer", "stack-receipt", path)
     for gate in gates:
         yield from _lint_gate(helmfile, gate)
-    stacks = [(writer, bundles[writer.release]) for writer in writers if writer.release in bundles]
-    stacks = [(writer, bundle) for writer, bundle in stacks if _lists_members(writer)]
+    stacks = [(w, bundles[w.release]) for w in writers if w.release in bundles and _lists_members(w)]
     for writer in writers:
         if writer.release in bundles or not (writer.bundle_path or writer.text("bundle")):
             yield from _lint_writer(helmfile, writer.release, verifies=_lists_members(writer))
@@ -72,14 +72,7 @@ def lint_roots(path: str) -> Iterator[Problem]:
         yield Problem("helmfile-ambiguous", message, remedy, path)
 
 
-def _needs_no_gate(bundle: Bundle | None) -> bool:
-    """The line that introduces receipts may have the writer alone."""
-    if not (bundle and bundle.policy.receipts_since):
-        return False
-    return bundle.version.core < line_of(bundle.policy, bundle.policy.receipts_since, "").below
-
-
-def _lists_members(writer: Given) -> bool:
+def _lists_members(writer: ReleaseValues) -> bool:
     document = writer.document()
     return bool(document and document.value.get("releases"))
 
@@ -96,8 +89,7 @@ def _lint_gate(helmfile: Helmfile, gate: Release) -> Iterator[Problem]:
         message = "keeps a refused revision, so a second `apply` can find no change and skip the gate."
         yield problem("gate-skipped-on-retry", gate, message, "Set `atomic: true` on it.")
     if gate.id not in helmfile.unselectable:
-        remedy = "Give it a file of its own, and list that under `helmfiles:` with `selectors: []`."
-        yield problem("gate-skipped-by-selector", gate, "is left out when -l names another release.", remedy)
+        yield problem("gate-skipped-by-selector", gate, "is left out when -l names another release.", _OWN_FILE)
 
 
 def _lint_writer(helmfile: Helmfile, writer: Release, verifies: bool) -> Iterator[Problem]:
@@ -108,8 +100,7 @@ def _lint_writer(helmfile: Helmfile, writer: Release, verifies: bool) -> Iterato
         yield problem("writer-ignores-selector", writer, message, remedy)
     if verifies and not always_runs:
         message = "is left out when -l names another release, so an upgrade in stages is not recorded."
-        remedy = "Give it a file of its own, and list that under `helmfiles:` with `selectors: []`."
-        yield problem("writer-skipped-by-selector", writer, message, remedy)
+        yield problem("writer-skipped-by-selector", writer, message, _OWN_FILE)
 
 
 def _lint_order(helmfile: Helmfile, gates: list[Release], writers: list[Release]) -> Iterator[Problem]:

@@ -13,7 +13,7 @@ _COMMENT = re.compile(r"(?:^|\s)#.*", re.MULTILINE)
 
 
 @dataclass
-class Surveyed:
+class SurveyedMember:
     name: str
     # Its name, or its namespace and name if another member has that name too.
     key: str
@@ -32,10 +32,6 @@ class Surveyed:
         return found
 
     @property
-    def is_local(self) -> bool:
-        return any(release.local_chart for release in self.releases.values())
-
-    @property
     def is_switched(self) -> bool:
         """Whether a customer's values could turn it on or off."""
         releases = self.releases.values()
@@ -46,7 +42,7 @@ class Surveyed:
         return any(_is_templated(release, name) for release in self.releases.values())
 
 
-def survey(environments: list[Helmfile], contexts: dict[Helmfile, str]) -> list[Surveyed]:
+def survey(environments: list[Helmfile], contexts: dict[Helmfile, str]) -> list[SurveyedMember]:
     """The releases in the cluster that each environment's context names."""
     found = {
         environment: [r for r in environment.releases if not r.role and r.context == contexts[environment]]
@@ -54,15 +50,15 @@ def survey(environments: list[Helmfile], contexts: dict[Helmfile, str]) -> list[
     }
     shared_names = set()
     for releases in found.values():
-        places = Counter(name for name, _ in {(release.name, release.namespace) for release in releases})
-        shared_names |= {name for name, count in places.items() if count > 1}
+        counts = Counter(name for name, _ in {(release.name, release.namespace) for release in releases})
+        shared_names |= {name for name, count in counts.items() if count > 1}
 
-    members: dict[str, Surveyed] = {}
+    members: dict[str, SurveyedMember] = {}
     for environment, releases in found.items():
         # Files that run side by side are printed in any order.
         for release in sorted(releases, key=lambda release: release.file.path):
             key = f"{release.namespace}/{release.name}" if release.name in shared_names else release.name
-            member = members.setdefault(key, Surveyed(release.name, key))
+            member = members.setdefault(key, SurveyedMember(release.name, key))
             if not member.is_on(environment):
                 member.releases[environment] = release
     return [member for member in members.values() if not _is_retired(member)]
@@ -73,7 +69,7 @@ def is_mentioned(name: str, environments: list[Helmfile]) -> bool:
     return any(_heading(name).search(_source(file.path)) for one in environments for file in one.files)
 
 
-def _is_retired(member: Surveyed) -> bool:
+def _is_retired(member: SurveyedMember) -> bool:
     never = all(release.raw.get("installed") is False for release in member.releases.values())
     return never and not member.is_templated("installed")
 
