@@ -1,7 +1,7 @@
 """What stays only because 0.1.0 offered it. No other code of this project uses this module."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from preflight._report.commands import CommandBuilder
 from preflight._verdict.facts import Facts
@@ -20,10 +20,8 @@ MODULES = {
     "preflight.check": ["preflight._check.command"],
     "preflight.checkpoints": [__name__, "receipt._policy.checkpoints", "receipt._policy.route"],
     "preflight.ci": [],
-    **{
-        f"preflight.ci.{name}": [f"preflight._ci.{name}"]
-        for name in ("lint", "matrix", "problems", "releases", "series")
-    },
+    **{f"preflight.ci.{name}": [f"preflight._ci.{name}"] for name in ("lint", "problems", "releases", "series")},
+    "preflight.ci.matrix": [__name__, "preflight._ci.matrix"],
     "preflight.ci.bundle_lints": ["preflight._ci.lints.bundle"],
     "preflight.ci.helmfile": ["preflight._ci.lints.helmfile_layout"],
     "preflight.ci.series_lints": ["preflight._ci.lints.series"],
@@ -52,6 +50,7 @@ MODULES = {
 }
 
 Place = CommandBuilder
+Moves = dict[tuple[str, str], dict[str, Any]]
 
 
 class Origin(NamedTuple):

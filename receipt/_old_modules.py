@@ -14,16 +14,16 @@ class _OldModules:
         package = name.partition(".")[0]
         if package not in ("receipt", "preflight") or "._" in name:
             return None
-        places = import_module(f"{package}._names_of_0_1_0").MODULES.get(name)
-        return None if places is None else ModuleSpec(name, self, loader_state=places, is_package=not places)  # type: ignore[arg-type]
+        modules = import_module(f"{package}._names_of_0_1_0").MODULES.get(name)
+        return None if modules is None else ModuleSpec(name, self, loader_state=modules, is_package=not modules)  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> None:
         return None
 
     def exec_module(self, module: ModuleType) -> None:
         spec: Any = module.__spec__
-        for place in spec.loader_state:
-            vars(module).update({key: value for key, value in vars(import_module(place)).items() if key[0] != "_"})
+        for name in spec.loader_state:
+            vars(module).update({key: value for key, value in vars(import_module(name)).items() if key[0] != "_"})
 
 
 sys.meta_path.append(_OldModules())

@@ -53,7 +53,7 @@ def suggest(word: str, known: Iterable[str]) -> str:
 
 
 def one_line(text: str) -> str:
-    """Keeps someone else's text from posing as lines of ours."""
+    """Joins a text into one line, so that someone else's text cannot look like lines of ours."""
     return " ".join(text.split())
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import partial, reduce
+from operator import getitem
 from typing import TYPE_CHECKING
 
 from receipt._parse.document import Document
@@ -44,10 +45,7 @@ def parse_settings(document: Document) -> Settings:
     raw = document.value
 
     def version(*path: str | int) -> Version:
-        value = raw
-        for part in path:
-            value = value[part]
-        return parse_field(document, path, Version.parse, value)
+        return parse_field(document, path, Version.parse, reduce(getitem, path, raw))
 
     def window(index: int, entry: dict[str, str]) -> "Window":
         from receipt._policy.windows import Window

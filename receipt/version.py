@@ -22,7 +22,7 @@ class Version:
 
     @classmethod
     def parse(cls, text: str) -> "Version":
-        """Raises ValueError, with a message for the user, if Helm would not take the text."""
+        """Reads a version. Raises ValueError, with a message for the user, if Helm would not take the text."""
         problem = ValueError(f"{text[:80]!r} is not a version. Write one such as 1.4.0 or 2.0.0-rc.1.")
         if not (match := _HELM.fullmatch(text.strip())):
             raise problem

@@ -38,7 +38,7 @@ def check_chart(args: argparse.Namespace) -> int:
 
 
 class _ChartSession(Session):
-    """Takes from the rendered hook what the flags leave open."""
+    """A Session that takes from the rendered hook what the flags do not give."""
 
     @cached_property
     def chart(self) -> Chart | Gap:

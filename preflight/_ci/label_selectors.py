@@ -12,7 +12,7 @@ _ORDER = re.compile(rf"{_KEY}\s*([<>])\s*([0-9]+)")
 
 
 def matches(selector: str, labels: Mapping[str, str]) -> bool:
-    """A selector that makes no sense matches nothing."""
+    """Whether the labels match the selector. An invalid selector matches nothing."""
     return all(_holds(term.strip(), labels) for term in _TERM.findall(selector) or [""])
 
 

@@ -4,12 +4,12 @@ import argparse
 import json
 from collections.abc import Iterable, Iterator
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from preflight._ci.lints.series import digest_conflicts
 from preflight._ci.old_releases import series_of
 from preflight._ci.problems import files_by_gap, gaps_as_text
-from preflight._ci.releases import Release, read_releases, unchecked_in
+from preflight._ci.releases import Release, check_one_stack, read_releases, unchecked_in
 from preflight._ci.series import Series
 from receipt._commands.exit_status import warn
 from receipt._commands.session import Session
@@ -38,7 +38,7 @@ class _Move(NamedTuple):
 
 
 class _Grid:
-    """Every pair, a row at a time. There are too many to keep."""
+    """Gives the move for every pair of releases, a row at a time. There are too many to keep."""
 
     def __init__(self, series: Series) -> None:
         self.series = series
@@ -59,15 +59,10 @@ class _Grid:
         return (move for row in self.rows() for move in row if move.start != move.end)
 
 
-# For each pair of versions, its entry of the JSON form.
-Moves = dict[tuple[str, str], dict[str, Any]]
-
-
 def matrix(args: argparse.Namespace) -> int:
     output = Session(args, offline=True).output
     releases = read_releases(args)
-    if len(stacks := sorted({release.bundle.stack for release in releases})) > 1:
-        raise BadInput(f"These are releases of {' and '.join(stacks)}. Name those of one stack.")
+    check_one_stack(releases)
     for conflict in digest_conflicts(releases):
         raise BadInput(f"{conflict.file}: {conflict.message} {conflict.remedy}")
     expected = _expected(args.expect) if args.expect else None
@@ -172,7 +167,7 @@ def _said(verdict: str, via: Iterable[object]) -> str:
 
 
 def _expected(path: str) -> Expected:
-    """Read as plain JSON: the matrix of a long series is far beyond the limits of a bundle."""
+    """Reads the file of --expect as plain JSON, since a long matrix is far beyond the limits of a bundle."""
     try:
         with open(path, "rb") as file:
             moves = json.loads(file.read())["moves"]
@@ -185,7 +180,7 @@ def _expected(path: str) -> Expected:
 
 
 def _changes(expected: Expected, moves: Iterable[_Move]) -> Iterator[str]:
-    """Empties `expected`."""
+    """The moves that differ from `expected`, as lines of a diff. It empties `expected`."""
     for move in moves:
         old, new = expected.pop((move.start, move.end), None), _said(move.verdict, move.via)
         if old != new:

@@ -41,16 +41,20 @@ def gaps_as_text(gaps: dict[Gap, list[str]]) -> list[str]:
     return [one_line(f"Not checked: {gap.what}, for {some_of(files, 1)}. {gap.why}") for gap, files in gaps.items()]
 
 
+def file_and_line(file: str, line: int | None) -> str:
+    return f"{file}:{line}" if line else file
+
+
 def as_text(problems: Sequence[Problem]) -> list[str]:
     lines = []
     for problem in problems:
-        place = f"{problem.file}:{problem.line}" if problem.line else problem.file
-        lines += [one_line(f"{place}: {problem.code}: {problem.message}"), f"  {one_line(problem.remedy)}"]
+        where = file_and_line(problem.file, problem.line)
+        lines += [one_line(f"{where}: {problem.code}: {problem.message}"), f"  {one_line(problem.remedy)}"]
     return [*lines, f"{len(problems) or 'No'} finding{'' if len(problems) == 1 else 's'}."]
 
 
 def as_annotations(problems: Sequence[Problem]) -> list[str]:
-    """GitHub's workflow commands."""
+    """The problems as GitHub's workflow commands."""
 
     def escaped(text: str, also: str = "") -> str:
         return "".join(f"%{ord(c):02X}" if c in "%\r\n" + also else c for c in text)

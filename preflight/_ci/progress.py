@@ -14,7 +14,7 @@ _MOST_AT_ONCE = 8
 
 
 def each(work: Callable[[T], R], items: Sequence[T], saying: str) -> list[R]:
-    """`saying` has a place for the number done and one for the total. A log gets ten lines, and a terminal one."""
+    """Maps `work` over the items. `saying` takes the number done and the total. A log gets ten such lines."""
     results, total = [], len(items)
     pool = ThreadPoolExecutor(min(os.cpu_count() or 1, _MOST_AT_ONCE))
     on_terminal = sys.stderr.isatty() and total > 1

@@ -49,7 +49,7 @@ class _Input(NamedTuple):
 
 
 def read_releases(args: argparse.Namespace, *, any_customer: bool = False) -> list[Release]:
-    """Oldest first. `args` has `bundles`, and perhaps `stack_version`, `var`, `values`, `release` and `namespace`."""
+    """Reads `args.bundles`, oldest first. `stack_version`, `var`, `values`, `release` and `namespace` are optional."""
     flag = vars(args).get
     customer = Customer(flag("values") or (), flag("release"), flag("namespace"))
     paths = [path for path in dict.fromkeys(args.bundles) if is_chart(path)]
@@ -66,6 +66,11 @@ def read_releases(args: argparse.Namespace, *, any_customer: bool = False) -> li
     for stack, name in names.items():
         charts |= _render([r.path for r in renamed if r.bundle.stack == stack], customer._replace(release=name))
     return parse(charts) if renamed else releases
+
+
+def check_one_stack(releases: Sequence[Release]) -> None:
+    if len(stacks := sorted({release.bundle.stack for release in releases})) > 1:
+        raise BadInput(f"These are releases of {' and '.join(stacks)}. Name those of one stack.")
 
 
 def unchecked_in(releases: Sequence[Release]) -> list[Unchecked]:
@@ -159,7 +164,7 @@ def _is_set(value: str | bool) -> bool:
 
 
 def _from_before_receipts(entry: _Input, bundles: Sequence[Bundle]) -> Release:
-    """Takes the bundles of the other releases, oldest first."""
+    """Makes the Release of a chart that has no bundle. `bundles` are those of the other releases, oldest first."""
     first_receipt = None
     if bundles:
         first_receipt = bundles[-1].policy.receipts_since or (bundles[-1].legacy_marker and bundles[0].version)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from preflight._ci.label_selectors import matches
 from preflight._ci.problems import Gap
 from preflight._ci.reporters import Reporter, grants_rights_to_report, reporters_in
-from preflight._helm.charts import chart_files, read_source
+from preflight._helm.charts import chart_files, read_source, version_or_none
 from preflight._helm.hooks import Hook
 from preflight._helm.rendering import Manifest, NotRendered, Rendering, dig, has_helm, render
 from receipt._parse.document import Document, parse_document
@@ -35,7 +35,6 @@ class Customer(NamedTuple):
 
 class Chart(NamedTuple):
     path: str
-    name: str
     version: Version
     app_version: Version | None
     release: str
@@ -65,29 +64,34 @@ class Chart(NamedTuple):
             return self.writer.environment.get("UPGRADE_GATE_MARKER") == ""
         return self.has_gate or not self.workloads
 
-    def lies_in(self, found: Manifest, namespace: str) -> bool:
-        """A vendor who writes a namespace into the bundle may well mean the release's."""
+    def is_in_namespace(self, found: Manifest, namespace: str) -> bool:
+        """Whether an object is in a namespace. If the release's is not known, any name in a bundle may mean it."""
         return found.namespace == namespace or (self.namespace is None and found.namespace == "default")
 
     def find(self, kind: str, namespace: str, name: str) -> Manifest | None:
         named = (found for found in self.objects if (found.kind, found.name) == (kind, name))
-        return next((found for found in named if self.lies_in(found, namespace)), None)
+        return next((found for found in named if self.is_in_namespace(found, namespace)), None)
 
     def labelled(self, selector: str) -> list[Manifest]:
         """The workloads and claims that a selector matches, in any namespace."""
         return [found for found in self.objects if found.kind != "ConfigMap" and matches(selector, found.labels)]
 
-    def matching(self, places: Sequence[Footprint]) -> list[Manifest]:
-        return [found for p in places for found in self.labelled(p.selector) if self.lies_in(found, p.namespace)]
+    def matching(self, footprint: Sequence[Footprint]) -> list[Manifest]:
+        return [
+            found
+            for entry in footprint
+            for found in self.labelled(entry.selector)
+            if self.is_in_namespace(found, entry.namespace)
+        ]
 
-    def place(self, template: str, words: str) -> tuple[str, int | None]:
+    def locate(self, template: str, words: str) -> tuple[str, int | None]:
         """A template's path, and its first line with some words. A packaged subchart gives no line."""
         lines = chart_files(self.path, template.__eq__).get(template, b"").decode(errors="replace").splitlines()
         number = next((number for number, line in enumerate(lines, 1) if words in line), 1 if lines else None)
         return f"{self.path.rstrip('/')}/{template}", number
 
     def bundle_document(self) -> Document | None:
-        """What the hook is given, under the name of the chart's file that holds it."""
+        """The bundle that the hook is given, under the name of the chart's file that holds it."""
         if not self.hook:
             return read_source(self.path).document
         text, folder = self.hook.files["upgrade-gate/bundle.yaml"].encode(), self.path.rstrip("/")
@@ -105,7 +109,7 @@ def _may_be_a_bundle(name: str) -> bool:
 
 
 def read_chart(path: str, customer: Customer) -> Chart | Gap:
-    """A chart that needs values or dependencies is no error, unless values were given."""
+    """Renders a chart, or says why it cannot. Missing values or dependencies are an error only with --values."""
     if not has_helm():
         if customer.values:
             raise BadInput("--values is for Helm, which is not on the PATH. Install it, or leave out --values.")
@@ -127,9 +131,8 @@ def read_chart(path: str, customer: Customer) -> Chart | Gap:
     job, hook = max(hooks, key=lambda entry: entry[1].is_gate, default=(None, None))
     return Chart(
         path,
-        name,
         version,
-        _version_or_none(dig(about.value, "appVersion")),
+        version_or_none(dig(about.value, "appVersion")),
         release,
         customer.namespace,
         hook,
@@ -143,20 +146,13 @@ def read_chart(path: str, customer: Customer) -> Chart | Gap:
 
 
 def _own_hooks(rendering: Rendering) -> list[tuple[Manifest, Hook]]:
-    """A subchart's are another stack's, unless they are given the stack of the chart's own bundle."""
+    """The chart's own hooks. A subchart's count only if they are given the stack of the chart's own bundle."""
     hooks = rendering.hooks
     own = [(job, hook) for job, hook in hooks if not job.in_subchart]
     if own or not hooks or not (document := read_source(rendering.chart).document):
         return own
     stack = dig(document.value, "stack")
     return [(job, hook) for job, hook in hooks if hook.inputs({})[0].stack == stack]
-
-
-def _version_or_none(text: object) -> Version | None:
-    try:
-        return Version.parse(str(text))
-    except ValueError:
-        return None
 
 
 def _essentials(found: Manifest) -> Iterator[Manifest]:

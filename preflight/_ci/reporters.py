@@ -21,7 +21,7 @@ class Reporter(NamedTuple):
     events: tuple[str, ...]
 
     def may_report(self, migration: str) -> bool:
-        """An id that comes from a variable could be any."""
+        """Whether this could report the migration. An id that comes from a variable could be any."""
         return self.migration == migration or "$" in self.migration
 
     def runs_at(self, action: str) -> bool:

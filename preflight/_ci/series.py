@@ -36,7 +36,7 @@ class _Column(NamedTuple):
 
 
 class Series:
-    """Releases are known by their index, oldest first. Each is judged by its own bundle and the newest block list.
+    """A stack's releases, by index and oldest first. Each is judged by its own bundle and the newest block list.
 
     Nothing is judged until it is asked for, since there are far more pairs than most questions need.
     """
@@ -80,12 +80,12 @@ class Series:
         return self._known.setdefault(answer, answer)
 
     def look_up(self, origin: int, target: int) -> Answer:
-        """The same, for a caller that will ask about most origins."""
+        """The same as `answer`, but faster for a caller that will ask about most origins."""
         origins, answers = self._columns.get(target) or self._judge_column(target)
         return answers[bisect_right(origins, origin) - 1]
 
     def answers(self, target: int) -> list[Answer]:
-        """From every origin."""
+        """The answer for the move to a target from every origin."""
         return [self.look_up(origin, target) for origin in range(len(self.versions))]
 
     def oldest_origins(self) -> Iterator[int]:
@@ -153,7 +153,8 @@ class Series:
         return known[origin]
 
     def _judge_column(self, target: int) -> _Column:
-        """Moving towards the target only sheds findings, so two origins with one answer share it with all between."""
+        """Judges the moves to a target by bisection. Two origins with one answer share it with all between them."""
+        # That holds because moving towards the target only removes findings.
         edges = sorted({0, target, len(self.versions) - 1, *self._breaks})
         ends = [(origin, self.answer(origin, target)) for origin in edges]
         column = _Column([0], [ends[0][1]])
@@ -178,11 +179,11 @@ class Series:
         return self.decision(origin, target).verdict != "refused"
 
     def _first_allowed(self, low: int, high: int, target: int) -> int:
-        """`high` is known to be allowed."""
+        """The oldest origin from `low` to `high` that may go to the target. `high` is known to be allowed."""
         return low + bisect_left(range(low, high), True, key=lambda origin: self._allows(origin, target))
 
     def _best_first(self, indexes: Iterable[int]) -> list[int]:
-        """What a customer would choose: the newest first, and a prerelease only if nothing else will do."""
+        """Sorts releases as a customer would choose them: the newest first, and prereleases last."""
         return sorted(indexes, key=lambda index: (self.versions[index].is_prerelease, -index))
 
 

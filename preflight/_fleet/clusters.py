@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from preflight._fleet.installation import Installation, Scope, Skipped, from_manifest
+from preflight._fleet.installation import Installation, Scope, Skipped, from_manifest, valid_or_none
 from receipt._kube.cluster import Cluster, Resource
 from receipt._kube.members import workloads_of
 from receipt._parse.labels import split_label
@@ -13,14 +13,14 @@ from receipt.errors import Forbidden, Unreadable
 
 
 class Search:
-    """`chart` is the name that the workloads of a release with no receipt would show. None for a stack."""
+    """Searches one cluster. `chart` is the name that a release with no receipt would show. None for a stack."""
 
     def __init__(self, cluster: Cluster, context: str | None, scope: Scope, chart: str | None) -> None:
         self.name = context or "current-context"
         self._cluster, self._context, self._scope, self._chart = cluster, context, scope, chart
 
     def installations(self) -> Iterator[Installation | Skipped]:
-        """It ends at the first fault of the connection, so that a lost cluster costs one deadline and not many."""
+        """Finds each installation. It ends at the first fault, so that a lost cluster costs only one deadline."""
         try:
             yield from self._search()
         except Unreadable as error:
@@ -30,31 +30,31 @@ class Search:
 
     def _search(self) -> Iterator[Installation | Skipped]:
         names = self._config_maps()
-        receipts = self._places(names, RECEIPT_SUFFIX)
+        receipts = self._with_suffix(names, RECEIPT_SUFFIX)
         ours = set()
         for namespace, instance in receipts:
-            yield (found := self._read((namespace, instance)))
+            yield (found := self._read(namespace, instance))
             if isinstance(found, Installation):
                 ours |= {(namespace, instance), (namespace, found.release or instance)}
-        for place in sorted((self._releases() | self._prechecked(names)) - ours):
-            found = self._read(place)
-            yield self._taken(found) if isinstance(found, Skipped) else found
-            ours.add(place)
-        for namespace, release in sorted(set(self._places(names, MARKER_SUFFIX)) - ours - set(receipts)):
+        for key in sorted((self._releases() | self._prechecked(names)) - ours):
+            found = self._read(*key)
+            yield self._of_another_stack(found) if isinstance(found, Skipped) else found
+            ours.add(key)
+        for namespace, release in sorted(set(self._with_suffix(names, MARKER_SUFFIX)) - ours - set(receipts)):
             yield Skipped(f"{self.name}:{namespace}/{release}", "a marker with no receipt, whose stack is unknown")
         if not ours:
-            yield self._usual_place()
+            yield self._default_installation()
 
     def _config_maps(self) -> list[tuple[str, str]]:
-        """All of them, since a receipt made by hand has no label."""
+        """The namespace and the name of every ConfigMap, since a receipt made by hand has no label."""
         if self._scope.namespace and self._scope.instance:
             return [(self._scope.namespace, self._scope.instance + RECEIPT_SUFFIX)]
         listed = self._cluster.objects(Resource("v1", "configmaps", self._scope.namespace), metadata_only=True)
         return [(item["metadata"]["namespace"], item["metadata"]["name"]) for item in listed]
 
-    def _places(self, names: list[tuple[str, str]], suffix: str) -> list[tuple[str, str]]:
-        places = [(namespace, name.removesuffix(suffix)) for namespace, name in names if name.endswith(suffix)]
-        return [place for place in places if self._scope.admits(*place)]
+    def _with_suffix(self, names: list[tuple[str, str]], suffix: str) -> list[tuple[str, str]]:
+        keys = [(namespace, name.removesuffix(suffix)) for namespace, name in names if name.endswith(suffix)]
+        return [key for key in keys if self._scope.admits(*key)]
 
     def _releases(self) -> set[tuple[str, str]]:
         """The namespace and the name of each release whose workloads name the chart."""
@@ -65,34 +65,34 @@ class Search:
         for (home, release), _, metadata in workloads_of(self._cluster, [self._scope.namespace or ""]):
             labels = metadata.get("labels") or {}
             chart, _ = split_label(labels.get(CHART_LABEL) or labels.get("chart") or "")
-            place = home or metadata["namespace"], release
-            if chart == self._chart and _is_valid(*place) and self._scope.admits(*place):
-                releases.add(place)
+            namespace = home or metadata["namespace"]
+            is_valid = valid_or_none(check_namespace, namespace) and valid_or_none(check_name, release)
+            if chart == self._chart and is_valid and self._scope.admits(namespace, release):
+                releases.add((namespace, release))
         return releases
 
     def _prechecked(self, names: list[tuple[str, str]]) -> set[tuple[str, str]]:
         """The namespace and the name of each release of the stack that has only the precheck."""
         found = set()
-        for namespace, release in self._places(names, FINISHED_SUFFIX):
+        for namespace, release in self._with_suffix(names, FINISHED_SUFFIX):
             self._cluster.restart_clock()
             manifest = self._cluster.get(Resource("v1", "configmaps", namespace), release + FINISHED_SUFFIX)
             if manifest and (manifest.get("data") or {}).get("stack") == self._scope.stack:
                 found.add((namespace, release))
         return found
 
-    def _taken(self, other: Skipped) -> Installation:
+    def _of_another_stack(self, other: Skipped) -> Installation:
         message = f"{other.source} runs the chart {self._chart}, and has {other.reason}."
         error = Unreadable(message, "If the stack was renamed, correct the receipt's key 'stack'.")
         return Installation(other.source, error, context=self._context)
 
-    def _usual_place(self) -> Installation:
-        """The gate's own footprint decides whether this is a fresh cluster."""
+    def _default_installation(self) -> Installation:
+        """The installation with the default names. The gate's footprint decides whether the cluster is fresh."""
         note = f"No receipt of {self._scope} was found, so only the usual namespace and release name were checked."
         namespace = self._scope.namespace or self._cluster.namespace
         return Installation(self.name, None, namespace, self._scope.instance, self._context, (note,))
 
-    def _read(self, place: tuple[str, str]) -> Installation | Skipped:
-        namespace, instance = place
+    def _read(self, namespace: str, instance: str) -> Installation | Skipped:
         found = Installation(f"{self.name}:{namespace}/{instance}", None, namespace, instance, self._context)
         self._cluster.restart_clock()
         try:
@@ -100,13 +100,3 @@ class Search:
         except Forbidden as error:
             return found._replace(receipt=error)
         return found if manifest is None else from_manifest(manifest, self._scope.stack, found)
-
-
-def _is_valid(namespace: str, release: str) -> bool:
-    """These come from annotations, which may hold anything, and they go into the paths of requests."""
-    try:
-        check_namespace(namespace)
-        check_name(release)
-    except ValueError:
-        return False
-    return True

@@ -54,7 +54,7 @@ def fleet(args: argparse.Namespace) -> int:
 
 
 def _contexts(args: argparse.Namespace) -> list[str | None]:
-    """None is the current context of a kubeconfig that was named alone."""
+    """The contexts to read. None is the current context of a kubeconfig that was named alone."""
     names: list[str | None] = []
     for text in args.contexts:
         if not (given := [name.strip() for name in re.split("[,\n]", text) if name.strip()]):
@@ -76,7 +76,7 @@ def _from_files(judge: Judge, sources: list[str]) -> Iterator[Row | Skipped]:
 
 
 def _from_clusters(judge: Judge, contexts: list[str | None], timeout: float) -> Iterator[Row | Skipped]:
-    """Progress comes as each cluster ends, and the rows in the order of the command line."""
+    """Reads the clusters in parallel. Progress comes as each ends, and the rows in the order of the command line."""
     if not contexts:
         return
     bundle = judge.target.usual

@@ -1,12 +1,12 @@
 """Finds the installations in receipt files, Lists and folders."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-from preflight._fleet.installation import Installation, Scope, Skipped, from_manifest
+from preflight._fleet.installation import Installation, Scope, Skipped, from_manifest, valid_or_none
 from preflight._fleet.lists import read_file
+from preflight._helm.rendering import dig
 from receipt._parse.document import Document
 from receipt._parse.names import RECEIPT_SUFFIX, check_name, check_namespace
 from receipt._parse.schema import validate
@@ -25,7 +25,7 @@ class Files:
         self._seen: set[str] = set()
 
     def read(self, path: str) -> Iterator[Found]:
-        """A file that two sources name counts once. A source never goes by without a row."""
+        """The installations in a file or a folder, with at least one row. A file that two sources name counts once."""
         if self._is_new(path):
             yield from self._at_least_one(path, self._folder(path) if os.path.isdir(path) else self._file(path))
 
@@ -36,7 +36,7 @@ class Files:
         return is_new
 
     def _at_least_one(self, path: str, entries: Iterable[Found | None]) -> Iterator[Found]:
-        """None stands for an entry that an earlier source has given."""
+        """The entries, and an error if none is an installation. None stands for one that an earlier source gave."""
         has_one, instead = False, ""
         for entry in entries:
             if isinstance(entry, Skipped):
@@ -87,7 +87,7 @@ class Files:
         yield from (found for found in prechecked.values() if self._scope.admits(found.namespace, found.instance))
 
     def _is_of_precheck(self, item: Any) -> bool:
-        data = item.get("data") if isinstance(item, dict) else None
+        data = dig(item, "data")
         is_ours = isinstance(data, dict) and "precheckedAfter" in data and data.get("stack") == self._scope.stack
         return is_ours and _names(item)[1].endswith((MARKER_SUFFIX, FINISHED_SUFFIX))
 
@@ -103,8 +103,8 @@ class Files:
                 yield _unreadable(item.source, f"{item.source}: has no metadata.name.")
             elif name.endswith(RECEIPT_SUFFIX) and _may_be_config_map(item.value):
                 item.value.setdefault("kind", "ConfigMap")  # The API server leaves it out of a list's items.
-                place = "/".join(filter(None, [namespace, name.removesuffix(RECEIPT_SUFFIX)]))
-                yield self._receipt(item, f"{path}:{place[:320]}")
+                key = "/".join(filter(None, [namespace, name.removesuffix(RECEIPT_SUFFIX)]))
+                yield self._receipt(item, f"{path}:{key[:320]}")
             elif self._is_of_precheck(item.value):
                 _note_precheck(item.value, path, prechecked)
             elif isinstance(data := item.value.get("data"), dict) and data.get("stack") == self._scope.stack:
@@ -114,14 +114,14 @@ class Files:
         namespace, name = _names(document.value)
         if name.endswith(MARKER_SUFFIX):
             return Skipped(where, "a marker")
-        place = Installation(where, None, _valid(check_namespace, namespace), _instance(name))
-        if not self._scope.admits(place.namespace, place.instance):
+        installation = Installation(where, None, valid_or_none(check_namespace, namespace), _instance(name))
+        if not self._scope.admits(installation.namespace, installation.instance):
             return Skipped(where, "outside -n or --instance")
         try:
             validate(document, "receipt")
         except BadInput as error:
-            return place._replace(receipt=Unreadable(str(error), _HOW_TO_SAVE))
-        return from_manifest(document.value, self._scope.stack, place)
+            return installation._replace(receipt=Unreadable(str(error), _HOW_TO_SAVE))
+        return from_manifest(document.value, self._scope.stack, installation)
 
 
 def _note_precheck(item: dict[str, Any], path: str, prechecked: dict[str, Installation]) -> None:
@@ -129,8 +129,10 @@ def _note_precheck(item: dict[str, Any], path: str, prechecked: dict[str, Instal
     namespace, name = _names(item)
     instance = name.rpartition("-upgrade-")[0]
     where = f"{path}:{'/'.join(filter(None, [namespace, instance]))[:320]}"
-    place = Installation(where, None, _valid(check_namespace, namespace), _valid(check_name, instance))
-    found = prechecked.get(where, place)
+    installation = Installation(
+        where, None, valid_or_none(check_namespace, namespace), valid_or_none(check_name, instance)
+    )
+    found = prechecked.get(where, installation)
     data = {key: str(text) for key, text in item["data"].items()}
     record = fact(lambda: Marker.from_manifest({"metadata": {"namespace": namespace, "name": name}, "data": data}))
     prechecked[where] = (
@@ -143,26 +145,17 @@ def _unreadable(where: str, message: str) -> Installation:
 
 
 def _may_be_config_map(item: dict[str, Any]) -> bool:
-    """The writer's Job and Role have the receipt's name too."""
+    """Whether an item could be a ConfigMap. The writer's Job and Role have the receipt's name too."""
     return "data" in item or item.get("kind") in (None, "ConfigMap")
 
 
 def _names(manifest: Any) -> tuple[str, str]:
     """Its namespace and its name, each empty if it has none."""
-    metadata = manifest.get("metadata") if isinstance(manifest, dict) else None
-    if not isinstance(metadata, dict):
-        return "", ""
-    return str(metadata.get("namespace") or "").strip(), str(metadata.get("name") or "").strip()
+    metadata = dig(manifest, "metadata")
+    return str(dig(metadata, "namespace") or "").strip(), str(dig(metadata, "name") or "").strip()
 
 
 def _instance(name: str) -> str | None:
-    """`stack-receipt` calls it "stack" in a file that was made with no instance."""
+    """The instance in a receipt's name, or None. `stack-receipt` writes "stack" in a file that has no instance."""
     instance = name.removesuffix(RECEIPT_SUFFIX)
-    return None if instance in (name, "stack") else _valid(check_name, instance)
-
-
-def _valid(check: Callable[[str], str], text: str) -> str | None:
-    """Only a valid name may go into a remedy."""
-    with suppress(ValueError):
-        return check(text)
-    return None
+    return None if instance in (name, "stack") else valid_or_none(check_name, instance)

@@ -1,5 +1,6 @@
 """What a source gives: installations to judge, and entries that are about something else."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from receipt._state import codec
@@ -67,15 +68,23 @@ class Scope(NamedTuple):
         return f"{self.stack}{instance}{namespace}"
 
 
-def from_manifest(manifest: dict[str, Any], stack: str, place: Installation) -> Installation | Skipped:
-    """The owner is read first, so that another stack's damaged receipt is no concern of this one."""
+def valid_or_none(check: Callable[[str], str], name: str) -> str | None:
+    """The name, if it is valid. Names from files and annotations go into remedies and the paths of requests."""
+    try:
+        return check(name)
+    except ValueError:
+        return None
+
+
+def from_manifest(manifest: dict[str, Any], stack: str, found: Installation) -> Installation | Skipped:
+    """Adds a ConfigMap's receipt to an installation. It skips another stack's receipt, even a damaged one."""
     data = manifest.get("data") or {}
     owner = data.get("stack", "").strip()
     if owner and owner != stack:
-        return Skipped(place.where, f"a receipt of the stack {owner[:100]}")
+        return Skipped(found.where, f"a receipt of the stack {owner[:100]}")
     try:
-        receipt = codec.decode(data, place.where, keep_damaged=True)
+        receipt = codec.decode(data, found.where, keep_damaged=True)
     except Unreadable as error:
-        return place._replace(receipt=error)
+        return found._replace(receipt=error)
     notes = () if owner else (f"The receipt names no stack, and is taken to be one of {stack}.",)
-    return place._replace(receipt=receipt, notes=notes)
+    return found._replace(receipt=receipt, notes=notes)

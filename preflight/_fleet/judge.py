@@ -28,15 +28,15 @@ class Judge:
     kubeconfig: str | None
 
     def row(self, found: Installation, cluster: Cluster | None = None) -> Row:
-        place = self._place(found, cluster)
+        commands = self._commands(found, cluster)
         try:
-            return row_of(found, self._decide(found, place, cluster))
+            return row_of(found, self._decide(found, commands, cluster))
         except Exception as error:  # Whatever one installation causes, the others still get their answers.
-            question = Question(self.target.usual, self.target.usual.version, self.now, place=place)
+            question = Question(self.target.usual, self.target.usual.version, self.now, place=commands)
             cause = error if isinstance(error, Unreadable) else Unreadable(explain(error))
             return row_of(found, decide(question, Facts(cause)))
 
-    def _place(self, found: Installation, cluster: Cluster | None) -> CommandBuilder:
+    def _commands(self, found: Installation, cluster: Cluster | None) -> CommandBuilder:
         instance = found.instance or self.scope.instance or self.scope.stack
         namespace = found.namespace or self.scope.namespace or "default"
         kubeconfig = self.kubeconfig if cluster else None
@@ -44,16 +44,18 @@ class Judge:
             instance, namespace, found.release or instance, kubeconfig=kubeconfig, context=found.context
         )
 
-    def _decide(self, found: Installation, place: CommandBuilder, cluster: Cluster | None) -> Decision:
+    def _decide(self, found: Installation, commands: CommandBuilder, cluster: Cluster | None) -> Decision:
         receipt = AsRead(found).load() or Receipt()
         switches = self.target.switches(receipt)
         # Only the checks of a cluster use its names, so files can share a bundle.
         bundle = (
-            self.target.bundle(switches, place.release, place.namespace) if cluster else self.target.bundle(switches)
+            self.target.bundle(switches, commands.release, commands.namespace)
+            if cluster
+            else self.target.bundle(switches)
         )
         # With no name, a marker that may not be read would only count as a check that was not run.
-        marker = marker_name(receipt, place.instance) if expects_marker(receipt) else None
-        question = Question(bundle, bundle.version, self.now, place=place, marker=marker, chart=self.target.chart)
+        marker = marker_name(receipt, commands.instance) if expects_marker(receipt) else None
+        question = Question(bundle, bundle.version, self.now, place=commands, marker=marker, chart=self.target.chart)
         facts = _on_cluster(question, found, cluster) if cluster else _from_file(question, found)
         decision = decide(question, facts)
         if decision.move.baseline.source == "fresh" and (self.scope.namespace or self.scope.instance):
@@ -76,7 +78,7 @@ def _from_file(question: Question, found: Installation) -> Facts:
 
 
 def _on_cluster(question: Question, found: Installation, cluster: Cluster) -> Facts:
-    """The gate waits for a failing health check to pass. A survey looks once."""
+    """Reads the facts from a cluster. Unlike the gate, it does not wait for a failing health check to pass."""
     checks = question.bundle.health
     facts = observe(replace(question, bundle=replace(question.bundle, health=())), AsRead(found), cluster)
     if checks and Move(question, facts).needs_health:

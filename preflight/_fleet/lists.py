@@ -51,7 +51,7 @@ def _parsed(texts: list[bytes], path: str) -> Iterator[Document | BadInput]:
 
 
 def _item_texts(content: bytes, path: str) -> list[bytes] | None:
-    """None leaves the file to the usual reader, which knows more forms and words its errors better."""
+    """The text of each item of a List. None leaves the file to the usual reader, which has better errors."""
     try:
         rest, texts = _split(content)
     except yaml.YAMLError as error:

@@ -88,7 +88,7 @@ def _title(survey: Survey) -> str:
 
 
 def _groups(survey: Survey) -> Iterator[tuple[str, list[Row]]]:
-    """By verdict, and then the shortest route first."""
+    """Groups the rows by verdict and then by route, the shortest first."""
     groups: dict[tuple[int, int, str], list[Row]] = {}
     for row in survey.rows:
         groups.setdefault((EXIT_STATUS[row.verdict], len(row.report["route"]), row.route), []).append(row)
@@ -102,7 +102,7 @@ def _cells(row: Row) -> list[str]:
 
 
 def _remarks(survey: Survey) -> Iterator[str]:
-    """What many rows share is said once."""
+    """The notes below the table. What many rows share is said once."""
     notes: Counter[str] = Counter()
     for row in survey.rows:
         notes.update(row.report["notes"])
@@ -121,6 +121,6 @@ def _line(text: str) -> str:
 
 
 def _code(text: str) -> str:
-    """In a code span nothing is a link, a tag or a mention. The two characters that could end it are spelled out."""
+    """The text as a code span, where nothing is a link, a tag or a mention. What could end the span is escaped."""
     spelled = _line(text).replace("`", r"\x60").replace("|", r"\x7c")
     return f"`{spelled}`" if spelled else ""

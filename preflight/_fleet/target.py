@@ -12,7 +12,7 @@ from receipt.version import Version
 
 
 class Target:
-    """Raises BadInput for a bad bundle, before any source is read."""
+    """The release that is asked about. Raises BadInput for a bad bundle, before any source is read."""
 
     def __init__(self, path: str, version: Version | None, given: Mapping[str, str]) -> None:
         source = read_source(path)
@@ -47,7 +47,7 @@ class Target:
         return {name: is_on for name, is_on in known.items() if name in self._defaults}
 
     def notes(self, switches: Mapping[str, bool], *, on_cluster: bool) -> list[str]:
-        """What was assumed. Vars that hold text name objects, so they matter only on a cluster."""
+        """Notes on the vars that were assumed. Those that hold text name objects, so they matter only on a cluster."""
         relevant = self._defaults if on_cluster else dict(self.usual.switches).keys() & self._defaults.keys()
         recorded = [f"{name}={str(is_on).lower()}" for name, is_on in sorted(switches.items())]
         unknown = sorted(name for name in relevant if name not in switches)

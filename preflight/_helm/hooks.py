@@ -1,6 +1,6 @@
 """What a release's hooks would be given: the bundle with this customer's vars, and the operator's settings."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
@@ -43,20 +43,20 @@ class Hook(NamedTuple):
 
     @property
     def version(self) -> Version | None:
-        """None if the chart leaves it to the bundle."""
+        """The version that the chart gives the hook. None if the chart leaves it to the bundle."""
         text = self.flags.get("--stack-version")
         try:
             return Version.parse(text) if text else None
         except ValueError as error:
             raise BadInput(f'The chart gives its hooks a bad "version": {error}') from None
 
-    def question(self, values: dict[str, Any], place: CommandBuilder) -> Question:
-        """The one place where a hook's flags become what `check` would ask. `place` names the release."""
+    def question(self, values: dict[str, Any], commands: CommandBuilder) -> Question:
+        """Turns the hook's flags into the question that `check` would ask. `commands` names the release."""
         bundle, settings = self.inputs(values)
         compile_all(bundle)
-        place = replace(place, instance=self.instance, values_key=settings.values_key)
+        commands = replace(commands, instance=self.instance, values_key=settings.values_key)
         marker, chart = self.environment.get("UPGRADE_GATE_MARKER"), self.environment.get("UPGRADE_GATE_CHART")
-        return Question(bundle, bundle.version, datetime.now(UTC), settings, place, marker=marker, chart=chart)
+        return Question(bundle, bundle.version, datetime.now(UTC), settings, commands, marker=marker, chart=chart)
 
     def inputs(self, values: dict[str, Any]) -> tuple[Bundle, Settings]:
         settings = self.settings(values)
@@ -70,7 +70,7 @@ class Hook(NamedTuple):
         return bundle, settings
 
     def settings(self, values: dict[str, Any]) -> Settings:
-        """A writer is given no operator's settings, so for a release with no gate they come from its values."""
+        """The operator's settings. A writer is not given them, so with no gate they come from the values."""
         given = parse_settings(self._document("settings.json"))
         if self.is_gate:
             return given
@@ -86,20 +86,15 @@ class Hook(NamedTuple):
 def by_instance(manifests: Iterable[str]) -> dict[str, Hook]:
     """For each receipt that the release and its subcharts keep, the gate, or else the writer."""
     found: dict[str, Hook] = {}
-    for manifest in manifests:
-        for hook in _hooks_in(manifest):
-            if hook.is_gate or hook.instance not in found:
-                found[hook.instance] = hook
+    objects = (body for text in manifests if "bundle.yaml" in text for body in yaml.load_all(text, _LOADER))
+    for hook in filter(None, map(hook_of, objects)):
+        if hook.is_gate or hook.instance not in found:
+            found[hook.instance] = hook
     return found
 
 
-def _hooks_in(manifest: str) -> Iterator[Hook]:
-    if "bundle.yaml" in manifest:
-        yield from filter(None, map(hook_of, yaml.load_all(manifest, _LOADER)))
-
-
 def hook_of(job: dict[str, Any] | None) -> Hook | None:
-    """None for any other object, and for the rollback gate, which no upgrade runs."""
+    """The Hook in a rendered object. None for other objects, and for the rollback gate, which no upgrade runs."""
     if job and job.get("kind") == "ConfigMap":
         return _precheck_of(job)
     if not job or job.get("kind") != "Job":
@@ -115,7 +110,7 @@ def hook_of(job: dict[str, Any] | None) -> Hook | None:
 
 
 def _precheck_of(config_map: dict[str, Any]) -> Hook | None:
-    """The precheck alone has no Job. Its hook is a ConfigMap, which holds what a Job would be given."""
+    """The Hook of a chart that has only the precheck. It has no Job, and a ConfigMap holds a Job's inputs."""
     data, metadata = config_map.get("data"), config_map.get("metadata")
     if not (isinstance(data, dict) and metadata and data.keys() >= {"precheckedAfter", "bundle.yaml"}):
         return None

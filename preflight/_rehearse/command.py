@@ -1,21 +1,20 @@
 """`stack-preflight rehearse`."""
 
 import argparse
-import os
 import secrets
 import signal
 import sys
 from itertools import pairwise
 
 from preflight._ci.old_releases import series_of
-from preflight._ci.releases import Release, read_releases
+from preflight._ci.releases import Release, check_one_stack, read_releases
 from preflight._helm.charts import is_chart
 from preflight._helm.rendering import render
-from preflight._helm.runner import Helm
+from preflight._helm.runner import helm_for
 from preflight._rehearse.results import Result, as_text, exit_status, write_junit
 from preflight._rehearse.run import Run
 from preflight._rehearse.sandbox import Sandbox
-from preflight._rehearse.script import Chart, write_script
+from preflight._rehearse.script import RenderedRelease, write_script
 from preflight._rehearse.stage import Stage
 from receipt._commands.exit_status import warn
 from receipt._commands.session import Session
@@ -40,13 +39,10 @@ def rehearse(args: argparse.Namespace) -> int:
     results = [Result(number, step) for number, tour in enumerate(tours, 1) for step in tour]
     stack = charts[-1].bundle.stack
 
-    given = {"namespace": namespace, "kubeconfig": flag("kubeconfig"), "kube-context": args.context}
-    helm = Helm(tuple(f"--{name}={value}" for name, value in given.items() if value))
+    helm = helm_for(namespace, flag("kubeconfig"), args.context)
     cluster = Cluster(flag("kubeconfig"), args.context, session.timeout)
     sandbox = Sandbox(cluster, helm, [chart.rendering for chart in charts], args.helm_timeout)
-    # Helm reads this flag as a line of CSV.
-    values = ['--values="{}"'.format(os.path.abspath(file).replace('"', '""')) for file in args.values]
-    stage = Stage(sandbox, helm, values, args.helm_timeout, args.wait)
+    stage = Stage(sandbox, helm, args.values, args.helm_timeout, args.wait)
 
     if args.junit:
         write_junit(args.junit, stack, results)
@@ -70,8 +66,7 @@ def _read_series(args: argparse.Namespace) -> list[Release]:
         if not is_chart(path):
             raise BadInput(f"{path}: is no chart, so it cannot be installed. Name a chart folder or a package.")
     releases = read_releases(args)
-    if len(stacks := sorted({release.bundle.stack for release in releases})) > 1:
-        raise BadInput(f"These are releases of {' and '.join(stacks)}. Name those of one stack.")
+    check_one_stack(releases)
     for one, other in pairwise(releases):
         if one.version == other.version:
             raise BadInput(f"{one.path} and {other.path} are both {one.version}. Leave one out.")
@@ -80,10 +75,10 @@ def _read_series(args: argparse.Namespace) -> list[Release]:
     return releases
 
 
-def _chart(release: Release, newest: Release, args: argparse.Namespace, namespace: str) -> Chart:
+def _chart(release: Release, newest: Release, args: argparse.Namespace, namespace: str) -> RenderedRelease:
     name = args.release or (newest.chart.release if newest.chart else newest.bundle.stack)
     rendering = render(release.path, args.values, release=name, namespace=namespace)
     hooks = [hook for _, hook in rendering.hooks if hook.inputs({})[0].stack == release.bundle.stack]
     instance = next((hook.instance for hook in hooks if not hook.is_gate), None)
     finished = next((found.name for found, hook in rendering.hooks if hook.is_precheck and hook in hooks), None)
-    return Chart(release.bundle, rendering, any(hook.is_gate for hook in hooks), instance, finished)
+    return RenderedRelease(release.bundle, rendering, any(hook.is_gate for hook in hooks), instance, finished)

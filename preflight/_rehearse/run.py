@@ -5,21 +5,21 @@ from textwrap import indent
 
 from preflight._rehearse.results import Result
 from preflight._rehearse.sandbox import Sandbox
-from preflight._rehearse.script import Chart, Step
+from preflight._rehearse.script import RenderedRelease, Step
 from preflight._rehearse.stage import Difference, Stage
 from receipt._commands.exit_status import explain, warn
 from receipt.errors import Unreadable
 
 
 class Run:
-    """After a difference nobody knows what runs, so the next step starts from a new install."""
+    """Runs the steps. After a difference nobody knows what is deployed, so the next step starts from a new install."""
 
     def __init__(self, sandbox: Sandbox, stage: Stage) -> None:
         self._sandbox, self._stage = sandbox, stage
         self._is_empty = True
         # What was deployed since the last install, oldest first. Empty once that is in doubt.
-        self._deployed: list[Chart] = []
-        self._uninstallable: list[Chart] = []
+        self._deployed: list[RenderedRelease] = []
+        self._uninstallable: list[RenderedRelease] = []
 
     def play(self, results: list[Result]) -> None:
         for number, result in enumerate(results, 1):
@@ -58,7 +58,7 @@ class Run:
             self._deployed = []
         result.seconds = time.monotonic() - started
 
-    def _install(self, chart: Chart) -> None:
+    def _install(self, chart: RenderedRelease) -> None:
         try:
             self._stage.perform(Step("install", None, chart))
         except (Difference, Unreadable):

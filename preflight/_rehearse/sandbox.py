@@ -35,8 +35,8 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class Sandbox:
-    def __init__(self, cluster: Cluster, helm: Helm, renderings: Sequence[Rendering], patience: timedelta) -> None:
-        self._cluster, self._helm, self._patience = cluster, helm, patience
+    def __init__(self, cluster: Cluster, helm: Helm, renderings: Sequence[Rendering], timeout: timedelta) -> None:
+        self._cluster, self._helm, self._timeout = cluster, helm, timeout
         self.release, self.namespace = renderings[0].release, renderings[0].namespace
         objects = [found for rendering in renderings for found in rendering.objects]
         self._of_the_charts = {found.name for found in objects if found.kind == "Namespace"} - {self.namespace}
@@ -56,12 +56,12 @@ class Sandbox:
 
     @property
     def cluster(self) -> Cluster:
-        """With a new deadline."""
+        """The cluster, with a new deadline."""
         self._cluster.restart_clock()
         return self._cluster
 
     def open(self) -> None:
-        """Raises BadInput, with nothing changed, if the charts would touch something that exists."""
+        """Makes the namespaces. Raises BadInput, with nothing changed, if the charts would touch what exists."""
         if self.cluster.get(_NAMESPACES, self.namespace):
             raise BadInput(f"The namespace {self.namespace} exists. Name a new one with -n, or leave -n out.")
         for resource, name in [*((_NAMESPACES, name) for name in self.namespaces[1:]), *sorted(self._cluster_wide)]:
@@ -80,14 +80,14 @@ class Sandbox:
         """Deletes it all, and waits until it is gone. Only that wait can be interrupted."""
         if not self._may_have_made:
             return
-        with _undisturbed():
+        with _ignoring_signals():
             if self._is_used:
                 # For cluster-wide objects of any other kind. There may be no release, and the rest must go anyway.
                 with suppress(Unreadable):
                     self._helm.run("uninstall", self.release, "--no-hooks")
             try:
-                doomed = [name for name in self.namespaces if self._is_ours(name)]
-                for name in doomed:
+                deleted = [name for name in self.namespaces if self._is_ours(name)]
+                for name in deleted:
                     self.cluster.delete(_NAMESPACES, name)
                 for resource, name in self._cluster_wide if self._is_used else ():
                     self.cluster.delete(resource, name)
@@ -95,11 +95,11 @@ class Sandbox:
                 remedy = f"Delete the namespace {', '.join(self.namespaces)}, if it has the label {_LABEL}."
                 raise Unreadable(f"The clean-up failed: {error}", remedy) from None
             self._may_have_made = self._is_used = False
-        deadline = time.monotonic() + self._patience.total_seconds()
-        while doomed := [name for name in doomed if self.cluster.get(_NAMESPACES, name)]:
+        deadline = time.monotonic() + self._timeout.total_seconds()
+        while deleted := [name for name in deleted if self.cluster.get(_NAMESPACES, name)]:
             if time.monotonic() > deadline:
                 raise Unreadable(
-                    f"The namespace {doomed[0]} is deleted, but will not go.", "Its status says what holds it."
+                    f"The namespace {deleted[0]} is deleted, but will not go.", "Its status says what holds it."
                 )
             time.sleep(0.5)
 
@@ -124,8 +124,8 @@ class Sandbox:
 
 
 @contextmanager
-def _undisturbed() -> Iterator[None]:
-    """A second Ctrl-C must not leave half of it behind."""
+def _ignoring_signals() -> Iterator[None]:
+    """Ignores the signals to stop, so that a second Ctrl-C does not leave a clean-up half done."""
     handlers = {number: signal.signal(number, signal.SIG_IGN) for number in _STOP_SIGNALS}
     try:
         yield

@@ -4,15 +4,15 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
+from preflight._ci.old_releases import needs_no_gate
 from preflight._ci.series import Series
 from preflight._helm.rendering import Rendering
-from receipt._policy.checkpoints import line_of
 from receipt.bundle import Bundle
 
 _AGAINST_GOING_BACK = ("downgrade", "migration-irreversible")
 
 
-class Chart(NamedTuple):
+class RenderedRelease(NamedTuple):
     """A release, as it renders for the rehearsal."""
 
     bundle: Bundle
@@ -34,10 +34,8 @@ class Chart(NamedTuple):
 
     @property
     def lacks_its_gate(self) -> bool:
-        """The line that introduces receipts needs none, and nor does a chart with no bundle, which has no digest."""
-        policy = self.bundle.policy
-        is_early = policy.receipts_since and self.bundle.version.core < line_of(policy, policy.receipts_since, "").below
-        return bool(self.bundle.digest) and not (self.has_gate or is_early)
+        """Whether it should have a gate and has none. A chart with no bundle, and so no digest, needs none."""
+        return bool(self.bundle.digest) and not (self.has_gate or needs_no_gate(self.bundle))
 
     def __str__(self) -> str:
         return str(self.bundle.version)
@@ -46,8 +44,8 @@ class Chart(NamedTuple):
 class Step(NamedTuple):
     action: Literal["install", "upgrade", "rollback"]
     # None for an install.
-    origin: Chart | None
-    target: Chart
+    origin: RenderedRelease | None
+    target: RenderedRelease
     # Why it should be refused. Empty if it should pass.
     codes: tuple[str, ...] = ()
 
@@ -62,13 +60,13 @@ class Step(NamedTuple):
 Tour = list[Step]
 
 
-def write_script(charts: Sequence[Chart], series: Series, as_if_gated: Series) -> list[Tour]:
-    """Takes a chart for each release, the series of `matrix`, and the same with a gate in every chart."""
+def write_script(charts: Sequence[RenderedRelease], series: Series, as_if_gated: Series) -> list[Tour]:
+    """Plans the tours from a chart for each release, the series of `matrix`, and the same with all charts gated."""
     return _Writer(charts, series, as_if_gated).tours()
 
 
 class _Writer:
-    def __init__(self, charts: Sequence[Chart], series: Series, as_if_gated: Series) -> None:
+    def __init__(self, charts: Sequence[RenderedRelease], series: Series, as_if_gated: Series) -> None:
         self._series, self._charts = series, charts
         # `matrix` knows that a chart with no gate checks nothing. Its bundle promises more, and is held to that.
         self._as_declared = as_if_gated if any(chart.lacks_its_gate for chart in charts) else series
@@ -76,39 +74,39 @@ class _Writer:
         self._refusals_tried: set[tuple[int, tuple[str, ...]]] = set()
 
     def tours(self) -> list[Tour]:
-        ways = list(self._ways())
-        hops = [hop for way in ways for hop in pairwise(way) if self._charts[hop[0]].guards_rollbacks]
+        routes = list(self._routes())
+        hops = [hop for route in routes for hop in pairwise(route) if self._charts[hop[0]].guards_rollbacks]
         reversible = next((hop for hop in hops if not self._rollback(*hop).codes), None)
-        tours = [self._tour(way, reversible) for way in ways]
+        tours = [self._tour(route, reversible) for route in routes]
 
         # A refused rollback leaves the release pending, so it ends a tour.
         if final := [hop for hop in hops if self._rollback(*hop).codes]:
-            by_last_hop = {tuple(way[-2:]): tour for way, tour in zip(ways, tours, strict=True)}
+            by_last_hop = {tuple(route[-2:]): tour for route, tour in zip(routes, tours, strict=True)}
             hop = next((hop for hop in final if hop in by_last_hop), final[0])
             if hop not in by_last_hop:
                 tours.append(self._tour(list(hop), None))
             by_last_hop.get(hop, tours[-1]).append(self._rollback(*hop))
         return tours
 
-    def _ways(self) -> Iterator[list[int]]:
-        """From every release towards the newest, as far as a release that an earlier way has passed."""
+    def _routes(self) -> Iterator[list[int]]:
+        """The routes from every release towards the newest, each as far as a release that an earlier one has passed."""
         reached: set[int] = set()
         newest = self._series.choices[0] if self._series.choices else None
         for origin, chart in enumerate(self._charts):
             if origin in reached or chart.blocks_itself:
                 continue
-            way = [origin]
+            route = [origin]
             if newest is not None and origin < newest and (via := self._as_declared.via(origin, newest)) is not None:
                 for release in (*via, newest):
-                    way.append(release)
+                    route.append(release)
                     if release in reached:
                         break
-            reached.update(way)
-            yield way
+            reached.update(route)
+            yield route
 
-    def _tour(self, way: list[int], reversible: tuple[int, int] | None) -> Tour:
-        tour = [Step("install", None, self._charts[way[0]]), *self._new_refusals(way[0])]
-        for origin, target in pairwise(way):
+    def _tour(self, route: list[int], reversible: tuple[int, int] | None) -> Tour:
+        tour = [Step("install", None, self._charts[route[0]]), *self._new_refusals(route[0])]
+        for origin, target in pairwise(route):
             hop = Step("upgrade", self._charts[origin], self._charts[target])
             tour.append(hop)
             if (origin, target) == reversible:

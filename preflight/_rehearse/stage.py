@@ -7,9 +7,9 @@ from datetime import timedelta
 from typing import Any
 
 from preflight._helm.rendering import dig
-from preflight._helm.runner import Helm, precheck_refusal
+from preflight._helm.runner import Helm, precheck_refusal, values_flags, wait_flags
 from preflight._rehearse.sandbox import Sandbox
-from preflight._rehearse.script import Chart, Step
+from preflight._rehearse.script import RenderedRelease, Step
 from receipt._commands.exit_status import warn
 from receipt._kube.jobs import job_states
 from receipt._state.store import ConfigMapStore, load_marker
@@ -31,13 +31,13 @@ class Stage:
     def __init__(
         self, sandbox: Sandbox, helm: Helm, values: Sequence[str], helm_timeout: timedelta, wait: timedelta
     ) -> None:
-        self._sandbox, self._helm, self._values, self._wait = sandbox, helm, values, wait
-        self._waiting = ["--wait", f"--timeout={helm_timeout.total_seconds():f}s"]
+        self._sandbox, self._helm, self._values, self._wait = sandbox, helm, values_flags(values), wait
+        self._waiting = wait_flags(helm_timeout)
         # The revision that last deployed each chart.
         self._revisions: dict[str, int] = {}
 
     def perform(self, step: Step) -> None:
-        """Raises Difference, or Unreadable if an install fails, which says nothing about any upgrade."""
+        """Takes one step. Raises Difference, or Unreadable if an install fails, which says nothing of any upgrade."""
         workloads, earlier_reports = self._workloads(), self._reports()
         error = self._run_helm(step)
         if not error:
@@ -60,7 +60,7 @@ class Stage:
             raise Difference(f"It was refused, but only after a change to {', '.join(changed)}.", report)
 
     def _run_helm(self, step: Step) -> str | None:
-        """Helm's words, if it fails."""
+        """Runs Helm for a step, and returns its error if it fails."""
         release, chart = self._sandbox.release, step.target.rendering.chart
         try:
             if step.action == "rollback":
@@ -93,8 +93,8 @@ class Stage:
         if receipt.version != chart.bundle.version and not is_held:
             raise Difference(f"It went through, but the receipt says {receipt.version or 'nothing'}.")
 
-    def _await_migrations(self, chart: Chart, instance: str) -> None:
-        """`matrix` speaks for a cluster that has finished them."""
+    def _await_migrations(self, chart: RenderedRelease, instance: str) -> None:
+        """Waits for the chart's migrations, because `matrix` assumes a cluster that has finished them."""
         rank = chart.bundle.policy.rank(chart.bundle.version)
         due = [m.id for m in chart.bundle.migrations if m.enabled and m.introduced_in <= rank < m.required_before]
         deadline = time.monotonic() + self._wait.total_seconds()

@@ -4,8 +4,6 @@ command     checks the flags, runs the walk, and reports its `outcome`
 walk        chooses the next hop, waits if that can help, and has Helm take it
 release     says what is deployed, and whether a person must look at it first
 gates       asks what a chart's gates would say, now or after earlier hops
-hooks       turns a rendered hook into the question that its gate would ask
 plan        finds the route from the published bundles alone
 repository  pulls charts. `registry` lists the OCI tags that Helm cannot see
-helm        runs the program
 """

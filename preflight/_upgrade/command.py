@@ -16,7 +16,7 @@ def upgrade(args: argparse.Namespace) -> int:
         raise BadInput("upgrade finds the receipt from the release's own hooks. Leave out --receipt and --instance.")
     if args.report_url and not args.report_url.startswith(("http://", "https://")):
         raise BadInput("--report-url must start with https:// or http://.")
-    _warn_of_idle_flags(args)
+    _warn_of_ignored_flags(args)
 
     outcome = Outcome(args.release, session.namespace, dry_run=args.dry_run)
     detail, error_status = "", 3
@@ -40,8 +40,8 @@ def upgrade(args: argparse.Namespace) -> int:
     return EXIT_STATUS.get(outcome.result, error_status)
 
 
-def _warn_of_idle_flags(args: argparse.Namespace) -> None:
-    """Not errors, so that --dry-run can be added to any command that works."""
+def _warn_of_ignored_flags(args: argparse.Namespace) -> None:
+    """Warns of flags with no effect. They are no errors, so that --dry-run can be added to any command."""
     if args.dry_run and args.wait:
         warn("WARNING: --wait has no effect in a dry run.")
     if args.dry_run and args.report_url:

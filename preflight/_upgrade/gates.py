@@ -25,12 +25,12 @@ class Step(NamedTuple):
     error: GateError | None = None
 
     @property
-    def objections(self) -> list[Decision]:
+    def not_allowed(self) -> list[Decision]:
         return [decision for decision in self.decisions if decision.verdict != "allowed"]
 
     @property
     def allowed(self) -> bool:
-        return not (self.error or self.objections)
+        return not (self.error or self.not_allowed)
 
 
 class Gates:
@@ -39,27 +39,27 @@ class Gates:
         self._blocked: tuple[Blocked, ...] = ()
         self._barriers: tuple[Barrier, ...] = ()
 
-    def heed(self, blocked: tuple[Blocked, ...], barriers: tuple[Barrier, ...]) -> None:
-        """What later releases declare, and a hop's own bundle may not know."""
+    def set_later_policy(self, blocked: tuple[Blocked, ...], barriers: tuple[Barrier, ...]) -> None:
+        """Sets the blocked releases and barriers that later releases declare, and a hop's own bundle may not know."""
         self._blocked, self._barriers = blocked, barriers
 
     def own_bundle(self, chart: Chart) -> Bundle | None:
-        """With the release's vars. None if the chart cannot be rendered yet."""
+        """The chart's bundle with the release's vars. None if the chart cannot be rendered yet."""
         try:
             return next((q.bundle for q in self._questions(chart) if self._is_own(q, chart)), None)
         except GateError:
             return None
 
     def ask(self, chart: Chart) -> Step:
-        """About the cluster as it is."""
+        """Asks the chart's gates about the cluster as it is."""
         try:
             questions = self._questions(chart)
         except GateError as error:
             return Step(chart, error=error)
         return Step(chart, [decide(question, self._observe(question)) for question in questions])
 
-    def foresee(self, first: Step, later: Sequence[Chart]) -> Iterator[Step]:
-        """About the cluster as each hop would leave it. Live checks cannot be run on that."""
+    def ask_ahead(self, first: Step, later: Sequence[Chart]) -> Iterator[Step]:
+        """Asks each later chart's gates about the cluster as the hop before would leave it, with no live checks."""
         before = {decision.move.commands.instance: decision for decision in first.decisions}
         for chart in later:
             try:
@@ -78,21 +78,23 @@ class Gates:
         if not found:
             raise Unreadable(f"{chart.version} has no gate and no writer, so it cannot be checked.", "Upgrade by hand.")
         try:
-            questions = [hook.question(values, self._release.place) for hook in found.values()]
+            questions = [hook.question(values, self._release.commands) for hook in found.values()]
         except BadInput as error:
             advice = f"If {chart.version} was made for a newer stack-preflight, use that one, or upgrade by hand."
             raise BadInput(f"The hooks of {chart.version} could not be read: {error}\n{advice}") from None
-        return [self._with_hindsight(question, chart) for question in questions]
+        return [self._with_later_policy(question, chart) for question in questions]
 
     def _questions_from_route(self, chart: Chart, earlier: list[Decision]) -> list[Question]:
-        """The vars are unknown here, so no stop with `when` counts, and only a migration that has reported."""
+        """Makes questions from the bundle alone, with no vars: stops with `when` and unreported migrations drop out."""
         optional = tuple(replace(migration, enabled=False) for migration in chart.bundle.migrations)
         policy = replace(chart.bundle.policy, stops=tuple(stop for stop in chart.bundle.policy.stops if not stop.when))
         bundle = replace(chart.bundle, policy=policy, migrations=optional)
         own = [decision.move.question for decision in earlier if self._is_own(decision.move.question, chart)]
-        return [self._with_hindsight(replace(question, bundle=bundle, target=chart.version), chart) for question in own]
+        return [
+            self._with_later_policy(replace(question, bundle=bundle, target=chart.version), chart) for question in own
+        ]
 
-    def _with_hindsight(self, question: Question, chart: Chart) -> Question:
+    def _with_later_policy(self, question: Question, chart: Chart) -> Question:
         if not self._is_own(question, chart):
             return question
         bundle = question.bundle.with_blocked(self._blocked)
@@ -101,7 +103,7 @@ class Gates:
         return replace(question, bundle=replace(bundle, policy=policy))
 
     def _is_own(self, question: Question, chart: Chart) -> bool:
-        """False for the gate of a subchart, which has a version line of its own."""
+        """Whether the question is the chart's own, and not that of a subchart, which has its own versions."""
         return question.commands.instance == self._release.name or question.bundle.stack == chart.bundle.stack
 
     def _observe(self, question: Question) -> Facts:
@@ -111,7 +113,7 @@ class Gates:
 
 
 def _facts_after(hop: Decision, question: Question) -> Facts:
-    """Supposes that the migrations which a hop starts will finish. Those that began before it stay as they are."""
+    """The facts after a hop, if the migrations that it starts finish. Those that began before stay as they are."""
     move = hop.move
     tasks = {name: move.receipt.task(name) for name in move.receipt.migrations}
     for migration in (*move.bundle.migrations, *question.bundle.migrations):

@@ -38,7 +38,7 @@ class Outcome:
     caveat: str = ""
 
     def end(self, result: str, reason: str = "") -> None:
-        """The summary starts with the hops, so that no ending hides them."""
+        """Sets the result and its summary, which starts with the hops so that no ending hides them."""
         self.result = result
         self.summary = " ".join(filter(None, [self._journey(), reason, self.caveat]))
 
@@ -60,7 +60,7 @@ class Outcome:
         }
 
     def post(self, url: str) -> None:
-        """Best effort. The address is not printed, since it may hold a token."""
+        """Posts the outcome, and only warns if that fails. The address is not printed, since it may hold a token."""
         try:
             request = urllib.request.Request(url, json.dumps(self.as_json()).encode())
             request.add_header("Content-Type", "application/json")

@@ -12,7 +12,7 @@ from preflight._verdict.facts import Question
 from preflight._verdict.supposed import foresee, suppose
 from receipt._parse.bundle import parse_bundle
 from receipt._parse.document import Document
-from receipt._parse.schema import load_schema
+from receipt._parse.schema import inlined
 from receipt._policy.checkpoints import Hop
 from receipt.bundle import Bundle, Policy
 from receipt.errors import BadInput, Unreadable
@@ -42,7 +42,7 @@ class Planner:
         self.barriers = newest.bundle.policy.barriers
 
     def is_past(self, installed: Version, goal: Version) -> bool:
-        """Where suffixes are ignored, a release is not past its own hotfix."""
+        """Whether `installed` is above the goal. Where suffixes are ignored, a release is not past its own hotfix."""
         return installed > goal and installed != self._policy.rank(goal)
 
     def newest(self, *bounds: Bound, without: tuple[Version, ...] = ()) -> Chart | None:
@@ -62,14 +62,14 @@ class Planner:
         return self.newest(floor, *bounds, without=(*without, *blocked))
 
     def first_of(self, hops: tuple[Hop, ...], installed: Version) -> Chart | None:
-        """Never goes back, as the route of a cluster that has lost its receipt would."""
+        """The release for a route's first hop. It never goes back, as the route after a lost receipt would."""
         if not hops:
             return None
         hop = hops[0]
         return self.newest_usable(installed, (">=", hop.at_least.core), ("<", hop.below), without=hop.excepted)
 
     def next_towards(self, chart: Chart, installed: Version) -> Chart:
-        """Follows first hops, since the release for one may have a route of its own."""
+        """The next release on the way to a chart. The release for a first hop may have a route of its own."""
         bundle = self._to_plan_by(chart)
         route = foresee(Question(bundle, chart.version, datetime.now(UTC)), suppose(installed, bundle)).route
         nearer = self.first_of(route, installed)
@@ -103,12 +103,12 @@ class Planner:
 
 
 def _route_bundle(document: Document, version: Version) -> Bundle:
-    """A release may be newer than this program. That stops the move to it, which reads all of it, and no other."""
+    """Reads only what a route needs, so that a release which is newer than this program stops no other move."""
 
     def parsed(value: Any) -> Bundle:
         return parse_bundle(replace(document, value=value), stack_version=version, any_customer=True)
 
-    raw = _known_fields(document.value, load_schema("bundle"))
+    raw = _known_fields(document.value, inlined("bundle", None))
     if not isinstance(raw, dict):
         return parsed(raw)
     try:
@@ -122,8 +122,6 @@ def _route_bundle(document: Document, version: Version) -> Bundle:
 
 
 def _known_fields(value: Any, schema: dict[str, Any]) -> Any:
-    if "$ref" in schema:
-        schema = load_schema("bundle")["$defs"][schema["$ref"].removeprefix("#/$defs/")]
     if isinstance(value, list):
         return [_known_fields(item, schema.get("items", {})) for item in value]
     if isinstance(value, dict) and "properties" in schema:

@@ -17,7 +17,7 @@ _SECONDS_TO_ANSWER = 30
 
 
 def list_tags(chart: str, login_files: list[Path], ca_file: str | None, plain_http: bool) -> list[str]:
-    """`login_files` are in Docker's format. No credential helper is run."""
+    """Lists a chart's tags. `login_files` are in Docker's format. No credential helper is run."""
     host, _, name = chart.removeprefix("oci://").partition("/")
     url = f"{'http' if plain_http else 'https'}://{host}/v2/{name}/tags/list"
     try:
@@ -39,7 +39,7 @@ class _Client:
         except HTTPError as error:
             if error.code != 401:
                 raise
-            return self._pages(url, self._answer(error.headers.get("WWW-Authenticate", ""), url))
+            return self._pages(url, self._authorization(error.headers.get("WWW-Authenticate", ""), url))
 
     def _pages(self, url: str, authorization: str | None) -> list[str]:
         tags: list[str] = []
@@ -52,8 +52,8 @@ class _Client:
             # Only the query is taken, so that the login goes to no other address.
             url = urljoin(url, "?" + urlsplit(following[1]).query)
 
-    def _answer(self, challenge: str, url: str) -> str | None:
-        """Most registries send the client to a service that trades the login for a token."""
+    def _authorization(self, challenge: str, url: str) -> str | None:
+        """The Authorization header for a challenge. Most registries name a service that trades a login for a token."""
         if not challenge.lower().startswith("bearer "):
             return self._login
         fields = dict(re.findall(r'(\w+)="([^"]*)"', challenge))

@@ -4,7 +4,7 @@ from datetime import timedelta
 from typing import Any, NamedTuple
 
 from preflight._helm import hooks
-from preflight._helm.runner import Helm, precheck_refusal
+from preflight._helm.runner import helm_for, precheck_refusal, wait_flags
 from preflight._report.commands import CommandBuilder
 from preflight._upgrade.outcome import Stopped
 from preflight._upgrade.plan import Chart
@@ -27,13 +27,12 @@ class Deployed(NamedTuple):
 
 
 class Release:
-    def __init__(self, place: CommandBuilder, cluster: Cluster) -> None:
-        self.place, self.name, self._cluster = place, place.release, cluster
-        given = {"namespace": place.namespace, "kubeconfig": place.kubeconfig, "kube-context": place.context}
-        self._helm = Helm(tuple(f"--{name}={value}" for name, value in given.items() if value))
+    def __init__(self, commands: CommandBuilder, cluster: Cluster) -> None:
+        self.commands, self.name, self._cluster = commands, commands.release, cluster
+        self._helm = helm_for(commands.namespace, commands.kubeconfig, commands.context)
 
     def deployed(self) -> Deployed:
-        """Not simply the newest revision, which after a refusal has the refused version."""
+        """The deployed revision. That is not always the newest, which after a refusal has the refused version."""
         statuses = {entry["revision"]: entry["status"] for entry in self._helm.json("history", self.name)}
         revision = max((number for number, status in statuses.items() if status == "deployed"), default=None)
         if revision is None:
@@ -75,15 +74,14 @@ class Release:
         return self._dry_run(chart, *flags, silence)
 
     def upgrade(self, chart: Chart, timeout: timedelta) -> None:
-        waiting = ["--wait", f"--timeout={timeout.total_seconds():f}s"]
         try:
-            self._helm.run("upgrade", self.name, chart.path, KEEP_VALUES, *waiting)
+            self._helm.run("upgrade", self.name, chart.path, KEEP_VALUES, *wait_flags(timeout))
         except Unreadable as error:
             summary = f"The upgrade to {chart.version} failed. It was not retried or rolled back."
             raise Stopped("failed", summary, f"{error}\nThis shows the release's state:{self._history}") from None
 
     def _was_refused(self, revision: int) -> bool:
-        """Helm stopped at a gate, so it applied nothing. The receipt tells a refusal from a gate that never ran."""
+        """Whether a gate refused the revision, so that nothing was applied. The receipt shows if the gate ran."""
         ran = self._helm.json("status", self.name, f"--revision={revision}").get("hooks") or []
         failed = [hook["manifest"] for hook in ran if hook["last_run"].get("phase") == "Failed"]
         for instance, hook in hooks.by_instance(failed).items():
@@ -94,7 +92,7 @@ class Release:
 
     def _receipt(self, instance: str) -> Receipt | None:
         self._cluster.restart_clock()
-        return ConfigMapStore(self._cluster, self.place.namespace, instance).load()
+        return ConfigMapStore(self._cluster, self.commands.namespace, instance).load()
 
     def _unsettled(self, revision: int, status: str) -> Stopped:
         advice = "Once nothing is working on it, upgrade it or roll it back by hand:"
@@ -102,4 +100,4 @@ class Release:
 
     @property
     def _history(self) -> str:
-        return self.place.helm("history", self.name)
+        return self.commands.helm("history", self.name)

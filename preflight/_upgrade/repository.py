@@ -26,7 +26,7 @@ _NO_MATCH = re.compile(
 
 
 class _Credentials(NamedTuple):
-    """`login` holds Helm's flags. The password goes to its standard input."""
+    """How to log in to a repository. `login` holds Helm's flags, and the password goes to its standard input."""
 
     login: tuple[str, ...] = ()
     password: str = ""
@@ -43,6 +43,7 @@ class Repository:
         self._pulled: dict[str, Source | None] = {}
         # A cache of its own, so that a stale index never stands in for a repository that is down.
         self._environment = {"HELM_REPOSITORY_CACHE": f"{scratch}/cache"}
+        self._helm = Helm(environment=self._environment)
         self._pull_flags: list[str] = []
         # The tags of a registry, where they could be listed.
         self._tags: dict[Version, str] | None = None
@@ -69,10 +70,6 @@ class Repository:
         """The words that name a release in a customer's own `helm upgrade`."""
         tag = (self._tags or {}).get(version, str(version))
         return [*self._public_name, "--version", tag]
-
-    @property
-    def _helm(self) -> Helm:
-        return Helm((), self._environment)
 
     def _open_registry(self, chart: str, credentials: _Credentials, plain_http: bool) -> None:
         self._chart = chart
@@ -141,7 +138,7 @@ def _address(chart: str, url: str | None) -> tuple[str, str | None]:
 
 
 def _by_version(tags: list[str]) -> dict[Version, str]:
-    """Of 1.2.3 and v1.2.3 it keeps the first, as Helm does."""
+    """The tags that are versions. Of 1.2.3 and v1.2.3 it keeps the first, as Helm does."""
     found: dict[Version, str] = {}
     for tag in sorted(tags):
         # A tag cannot hold a plus sign, so Helm stores an underscore.
@@ -165,7 +162,7 @@ def _helm_range(terms: list[Bound]) -> str:
 
 
 def _strict(version: Version) -> str:
-    """Without the leading zeros of a date-like version."""
+    """The version without the leading zeros that a date-like one has."""
     _, dash, prerelease = str(version).partition("-")
     return f"{version.major}.{version.minor}.{version.patch}{dash}{prerelease}"
 

@@ -21,7 +21,7 @@ _POLL_SECONDS = 10
 
 
 class Walk:
-    """Every way to end but success raises Stopped or an error."""
+    """Upgrades a release hop by hop. Every end but success raises Stopped or an error."""
 
     # These two need the name of the release's chart, so `run` makes them.
     _repository: Repository
@@ -30,10 +30,10 @@ class Walk:
     def __init__(self, args: argparse.Namespace, cluster: Cluster, outcome: Outcome) -> None:
         self._args, self._outcome = args, outcome
         flag = vars(args).get
-        place = CommandBuilder(
+        commands = CommandBuilder(
             namespace=outcome.namespace, release=outcome.release, kubeconfig=flag("kubeconfig"), context=flag("context")
         )
-        self._release = Release(place, cluster)
+        self._release = Release(commands, cluster)
         self._gates = Gates(self._release, cluster)
         # The clock of --wait starts when the run is first held up.
         self._waits_until: float | None = None
@@ -46,7 +46,7 @@ class Walk:
         self._planner = Planner(self._repository, deployed.chart, self._gates.own_bundle)
 
         goal = self._goal(deployed.version)
-        self._gates.heed(self._planner.blocked, (*self._planner.barriers, *goal.bundle.policy.barriers))
+        self._gates.set_later_policy(self._planner.blocked, (*self._planner.barriers, *goal.bundle.policy.barriers))
         self._outcome.goal = goal.version
         warn(f"{self._release.name} is at {deployed.version}. Aiming for {goal.version}.")
         if args.dry_run:
@@ -105,13 +105,13 @@ class Walk:
             self._outcome.hops.append(installed)
 
     def _whole_route(self, first: Step, goal: Chart) -> list[Step]:
-        return [first, *self._gates.foresee(first, self._planner.route(first.chart.version, goal))]
+        return [first, *self._gates.ask_ahead(first, self._planner.route(first.chart.version, goal))]
 
     def _refuse_dead_end(self, route: list[Step]) -> None:
-        """Whoever names a goal does not want to be left half way to one that the repository cannot give."""
+        """Stops before the first hop if the repository cannot give the whole route, so that no run ends half way."""
         start = self._outcome.installed
         for step in route:
-            if any(finding.code == "version-blocked" or finding.checkpoints for _, finding in _obstacles(step)):
+            if any(finding.code == "version-blocked" or finding.checkpoints for _, finding in _blocking_findings(step)):
                 raise self._stop_at(step, start)
             start = step.chart.version
 
@@ -127,44 +127,44 @@ class Walk:
         return step
 
     def _first_hop(self, chart: Chart, installed: Version) -> Step:
-        """The cluster can need a hop that the bundles alone do not show, so the gate's own route counts too."""
+        """The first hop to a chart. The gate's route counts too: a cluster can need a hop that bundles do not show."""
         step = self._gates.ask(self._planner.next_towards(chart, installed))
-        for objection in step.objections:
-            if objection.move.target != step.chart.version:
+        for decision in step.not_allowed:
+            if decision.move.target != step.chart.version:
                 continue  # A subchart's route is not one through this repository.
-            if nearer := self._planner.first_of(objection.route, installed):
+            if nearer := self._planner.first_of(decision.route, installed):
                 return self._first_hop(nearer, installed)
         return step
 
     def _wait_or_stop(self, step: Step, installed: Version) -> None:
         self._waits_until = self._waits_until or time.monotonic() + self._args.wait.total_seconds()
         left = self._waits_until - time.monotonic()
-        if left <= 0 or step.error or not all(_worth_waiting_for(*obstacle) for obstacle in _obstacles(step)):
+        if left <= 0 or step.error or not all(_worth_waiting_for(*pair) for pair in _blocking_findings(step)):
             raise self._stop_at(step, installed)
-        warn(f"Waiting. {report.headline(step.objections[0])}")
+        warn(f"Waiting. {report.headline(step.not_allowed[0])}")
         time.sleep(min(left, _POLL_SECONDS))
 
     def _stop_at(self, step: Step, start: Version | None) -> Exception:
         if step.error:
             return step.error
-        objections = step.objections
-        self._outcome.findings = [(f.code, f.severity, f.subject) for held in objections for f in held.findings]
-        verdict = "refused" if any(held.verdict == "refused" for held in objections) else "undecided"
-        codes = ", ".join(sorted({finding.code for _, finding in _obstacles(step)}))
+        decisions = step.not_allowed
+        self._outcome.findings = [(f.code, f.severity, f.subject) for decision in decisions for f in decision.findings]
+        verdict = "refused" if any(decision.verdict == "refused" for decision in decisions) else "undecided"
+        codes = ", ".join(sorted({finding.code for _, finding in _blocking_findings(step)}))
         summary = f"The move from {start} to {step.chart.version} is {verdict}: {codes}."
-        reports = [report.as_text(held, closing=False) for held in objections]
+        reports = [report.as_text(decision, closing=False) for decision in decisions]
         return Stopped(verdict, summary, "\n\n".join([*reports, self._closing(step)]))
 
     def _closing(self, step: Step) -> str:
-        """What the gate's report cannot know, since it speaks of one `helm upgrade`."""
+        """The last lines of a refusal. The gate's report cannot give them, since it speaks of one `helm upgrade`."""
         lines, installed = [], self._outcome.installed
-        for held in step.objections:
-            own_route = held.route if held.move.target == step.chart.version else ()
+        for decision in step.not_allowed:
+            own_route = decision.route if decision.move.target == step.chart.version else ()
             if own_route and installed and not self._planner.first_of(own_route, installed):
                 lines.append(f"The repository has no {own_route[0].name} that is unblocked and above {installed}.")
-        if any("--set " in finding.remedy for _, finding in _obstacles(step)):
+        if any("--set " in finding.remedy for _, finding in _blocking_findings(step)):
             chart = self._repository.by_hand(step.chart.version)
-            by_hand = self._release.place.helm("upgrade", self._release.name, *chart, KEEP_VALUES)
+            by_hand = self._release.commands.helm("upgrade", self._release.name, *chart, KEEP_VALUES)
             lines.append(f"This program takes no values. Add those above to this command:{by_hand}")
         if self._outcome.hops and not self._args.dry_run:
             lines.append(f"{self._release.name} now runs {installed}. Do not roll back.")
@@ -173,8 +173,13 @@ class Walk:
         return "\n".join(lines)
 
 
-def _obstacles(step: Step) -> list[tuple[Decision, Finding]]:
-    return [(held, f) for held in step.objections for f in held.findings if f.severity in ("refusal", "undecided")]
+def _blocking_findings(step: Step) -> list[tuple[Decision, Finding]]:
+    return [
+        (decision, f)
+        for decision in step.not_allowed
+        for f in decision.findings
+        if f.severity in ("refusal", "undecided")
+    ]
 
 
 def _worth_waiting_for(decision: Decision, finding: Finding) -> bool:

@@ -15,7 +15,7 @@ EXIT_STATUSES = "Exit status: 0 allowed or done, 1 refused, 2 bad usage or a bad
 
 
 def argument(parse: Callable[[str], T]) -> Callable[[str], T]:
-    """Lets argparse show the parser's own message."""
+    """Wraps a parser for argparse, which then shows the parser's own message."""
 
     def convert(text: str) -> T:
         try:
@@ -53,7 +53,7 @@ def common_flags(*outputs: str) -> argparse.ArgumentParser:
 
 
 def from_chart(name: str) -> str | None:
-    """What a chart says in a variable, because a vendor may pin an older image, which would reject a new flag."""
+    """A setting from the chart's environment variables. A vendor may pin an older image, which rejects a new flag."""
     return os.environ.get(f"UPGRADE_GATE_{name}")
 
 
@@ -78,7 +78,7 @@ def add_bundle_flags(parser: argparse.ArgumentParser) -> None:
 
 
 def add_hook_flags(parser: argparse.ArgumentParser) -> None:
-    """What a chart tells both of its hooks."""
+    """Adds the flags that a chart passes to both of its hooks."""
     add = parser.add_argument
     add("--chart", metavar="NAME", default=from_chart("CHART"), help="the chart's name (default: the stack's)")
     add("--lock", choices=["on", "remove"], help="keep the lock's admission policy up to date, or remove it")

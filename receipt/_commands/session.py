@@ -63,7 +63,7 @@ class Session:
         return replace(given, variables={**given.variables, **dict(self.args.var)})
 
     def read_bundle(self) -> Bundle:
-        """Also settles the instance, which is the stack's name unless one was given."""
+        """Reads the bundle, and sets the instance to the stack's name unless one was given."""
         bundle = parse_bundle(
             read_document(self.args.bundle),
             stack_version=self.args.stack_version,

@@ -59,7 +59,7 @@ def _unexpected(receipt: Receipt, version: Version, marker: str | None) -> str |
 
 
 def marker_of(session: Session, receipt: Receipt) -> Marker | Unreadable | None:
-    """None if there is no cluster, no marker or only a leftover. An account from before markers may not read one."""
+    """The release's marker. None with no cluster, for a leftover, or if an account from before markers is denied."""
     if not (session.cluster and session.instance):
         return None
     try:
@@ -89,7 +89,7 @@ def lost_jobs(cluster: Cluster | None, tasks: Mapping[str, Task]) -> dict[str, s
 
 
 def one_task(migration: str, receipt: Receipt, lost: str | None = None) -> tuple[str, dict[str, Any]]:
-    """A line of text, and the same as JSON."""
+    """A task's state as a line of text, and as JSON."""
     task = receipt.task(migration)
     state, details = _status(receipt, migration, lost)
     text = f"{migration} is {state}" + (f" ({details})." if details else ".")
@@ -106,8 +106,8 @@ def as_json(receipt: Receipt, lost: Mapping[str, str] | None = None) -> dict[str
     optional: dict[str, object] = {
         "releases": receipt.release and receipt.release.members,
         "writerFailure": receipt.writer_failure,
+        "lock": receipt.lock,
     }
-    optional |= {"lock": receipt.lock}
     return {
         "stack": receipt.stack,
         "version": plain(receipt.version),
@@ -179,7 +179,7 @@ def _as_text(receipt: Receipt, where: str, lost: Mapping[str, str], marker: str 
 
 
 def _instances(cluster: Cluster, namespace: str | None) -> list[tuple[str, str]]:
-    """By name, not by label: a receipt made by hand has none."""
+    """The namespace and the instance of each receipt, found by name: a receipt made by hand has no label."""
     found = (item["metadata"] for item in cluster.objects(Resource("v1", "configmaps", namespace), metadata_only=True))
     return [
         (m["namespace"], m["name"].removesuffix(RECEIPT_SUFFIX)) for m in found if m["name"].endswith(RECEIPT_SUFFIX)
@@ -187,7 +187,7 @@ def _instances(cluster: Cluster, namespace: str | None) -> list[tuple[str, str]]
 
 
 def _load_each(cluster: Cluster, instances: list[tuple[str, str]]) -> Iterator[Receipt | Unreadable]:
-    """There may be thousands, so each has a deadline of its own. A lost cluster is asked for no more of them."""
+    """Loads receipts, each with its own deadline since there may be thousands. It gives up on a lost cluster."""
     not_read: Unreadable | None = None
     for namespace, instance in instances:
         cluster.restart_clock()
@@ -201,12 +201,12 @@ def _overview(session: Session, cluster: Cluster, instances: list[tuple[str, str
     rows = [["NAMESPACE", "INSTANCE", "STACK", "VERSION", "ATTEMPT", "MIGRATIONS"]]
     data: list[dict[str, Any]] = []
     for (namespace, instance), receipt in zip(instances, _load_each(cluster, instances), strict=True):
-        place = {"namespace": namespace, "instance": instance}
+        names = {"namespace": namespace, "instance": instance}
         if isinstance(receipt, Unreadable):
             rows.append([namespace, instance, "?", "unreadable", "?", one_line(str(receipt))])
-            data.append(place | {"error": explain(receipt)})
+            data.append(names | {"error": explain(receipt)})
             continue
-        data.append(place | as_json(receipt, lost_jobs(cluster, receipt.migrations)))
+        data.append(names | as_json(receipt, lost_jobs(cluster, receipt.migrations)))
         counts = Counter(task["shownAs"] for task in data[-1]["migrations"].values())
         cells = [
             receipt.stack,

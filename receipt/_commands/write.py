@@ -30,7 +30,7 @@ def write(args: argparse.Namespace) -> int:
         _write(session, args)
     except Exception as error:
         if session and (args.best_effort or from_chart("JOB")):
-            _leave_a_trace(session, error)
+            _record_failure(session, error)
         if not args.best_effort:
             raise
         warn(f"WARNING: the receipt was not written. {explain(error)}")
@@ -108,7 +108,7 @@ def _not_recorded(bundle: Bundle, receipt: Receipt) -> str:
     return "\n".join([f"{head} yet, because it is not wholly in place:", *lines, advice])
 
 
-def _leave_a_trace(session: Session, error: Exception) -> None:
+def _record_failure(session: Session, error: Exception) -> None:
     # Otherwise it is the receipt itself that cannot be written, or that belongs to another stack.
     if not isinstance(error, Unreadable):
         with suppress(GateError):

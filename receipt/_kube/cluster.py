@@ -97,7 +97,7 @@ class Cluster:
 
     @contextmanager
     def sparing(self, seconds: float) -> Iterator[None]:
-        """Brings the deadline forward, so that some time is left for what follows."""
+        """Moves the deadline earlier within a block, so that some time is left for what follows."""
         self.deadline -= seconds
         try:
             yield
@@ -113,7 +113,7 @@ class Cluster:
         return True
 
     def get(self, resource: Resource, name: str) -> dict[str, Any] | None:
-        """None only if the API server itself says that there is no such object."""
+        """Reads one object. None only if the API server itself says that there is no such object."""
         return self.request("GET", resource.path(name), resource.rule(["get"], name))
 
     def objects(
@@ -142,7 +142,7 @@ class Cluster:
         return reply
 
     def apply(self, resource: Resource, manifest: dict[str, Any], *, dry_run: bool = False) -> dict[str, Any] | None:
-        """None if there is no such namespace, or no such kind."""
+        """Writes an object by server-side apply. None if there is no such namespace, or no such kind."""
         name = manifest["metadata"]["name"]
         path = f"{resource.path(name)}?fieldManager=upgrade-gate-create&force=true{'&dryRun=All' if dry_run else ''}"
         rule = resource.rule(["get", "patch", "create"], name)
@@ -159,7 +159,7 @@ class Cluster:
         return None
 
     def delete(self, resource: Resource, name: str, uid: str | None = None) -> None:
-        """With a uid it deletes only that very object, after what it owns, and raises Conflict for a newer one."""
+        """Deletes an object. With a uid, only that very one, after what it owns. A newer one raises Conflict."""
         options = {"preconditions": {"uid": uid}, "propagationPolicy": "Foreground"} if uid else None
         self.request("DELETE", resource.path(name), resource.rule(["delete"], name), options)
 
@@ -172,7 +172,7 @@ class Cluster:
             raise Conflict(f"{name} was deleted.")
 
     def create(self, resource: Resource, manifest: dict[str, Any]) -> None:
-        """Raises Conflict if the name is taken."""
+        """Creates an object. Raises Conflict if the name is taken."""
         self.request("POST", resource.path(), resource.rule(["create"]), self._labelled(manifest))
 
     def lacks_metadata(self, manifest: dict[str, Any]) -> bool:
@@ -245,7 +245,7 @@ class Cluster:
 
 
 def _within(seconds: float, work: Callable[[], T]) -> T:
-    """Socket timeouts do not bound a trickling reply, a name look-up or a credential plugin. This does."""
+    """Runs `work` with a time limit. Socket timeouts do not bound a slow reply, DNS or a credential plugin."""
     results: list[T] = []
     errors: list[Exception] = []
 

@@ -10,8 +10,8 @@ from receipt.version import Version
 
 
 def load_workload(cluster: Cluster, component: Component) -> dict[str, Any] | None:
-    place = component.workload
-    return cluster.get(Resource("apps/v1", f"{place.kind.lower()}s", place.namespace), place.name)
+    workload = component.workload
+    return cluster.get(Resource("apps/v1", f"{workload.kind.lower()}s", workload.namespace), workload.name)
 
 
 def mark_of_pod(component: Component, workload: dict[str, Any], pod: dict[str, Any]) -> str | None:
@@ -24,7 +24,7 @@ def mark_of_pod(component: Component, workload: dict[str, Any], pod: dict[str, A
 
 
 def mark_of_workload(component: Component, workload: dict[str, Any]) -> str:
-    """What its pods will have, once they are all new."""
+    """The image or the label that the workload's pods will have, once they are all new."""
     own = mark_of_pod(component, workload, workload) if component.label else None
     if mark := own or mark_of_pod(component, workload, workload["spec"]["template"]):
         return mark
@@ -40,7 +40,7 @@ def version_in_mark(component: Component, mark: str) -> Version | None:
 
 
 def image_version(image: str) -> Version | None:
-    """A registry may have a port and a digest has a colon, and neither is the tag."""
+    """The version in an image's tag. A registry's port and a digest have a colon too, and are not the tag."""
     return Version.from_tag(image.partition("@")[0].rpartition("/")[2].partition(":")[2])
 
 

@@ -42,7 +42,7 @@ def _account_file(name: str) -> str:
 
 
 class Connection:
-    """Raises Unreadable for a field that it cannot honour, and lets through whatever a malformed file causes."""
+    """A connection to the API server. A field that it cannot use raises Unreadable, and a malformed file any error."""
 
     def __init__(self, kubeconfig: str | None, context: str | None) -> None:
         self.namespace = "default"
@@ -56,7 +56,9 @@ class Connection:
         elif kubeconfig or context or "KUBERNETES_SERVICE_HOST" not in os.environ:
             raise FileNotFoundError(f"there is no kubeconfig at {paths}.")
         else:
-            self._load_service_account()
+            self._settings = _PodAccount()
+            if os.path.exists(f"{_POD_ACCOUNT}/namespace"):
+                self.namespace = _account_file("namespace")
         self._pool = _pool(self._settings)
 
     def send(self, method: str, path: str, headers: dict[str, str], body: str | None, timeout: float) -> Response:
@@ -73,14 +75,9 @@ class Connection:
         response = self._pool.request(method, url, body=body, headers=sent, timeout=timeout, retries=False)
         return Response(response.status, response.headers, response.data)
 
-    def _load_service_account(self) -> None:
-        self._settings = _PodAccount()
-        if os.path.exists(f"{_POD_ACCOUNT}/namespace"):
-            self.namespace = _account_file("namespace")
-
 
 def _pool(settings: Any) -> Any:
-    """The client's own pool would drop a proxy's user name and password."""
+    """Makes the pool of connections. The client's own would drop a proxy's user name and password."""
     import ssl
 
     import urllib3

@@ -29,7 +29,7 @@ def write_termination_log(path: str, text: str) -> None:
 
 
 def post_event(cluster: Cluster, namespace: str, job: str, stamp: Stamp, reason: str, text: str) -> None:
-    """Best effort: the outcome stands whether or not the Event does. `job` is NAME or NAME/UID."""
+    """Posts an Event for a Job, which is NAME or NAME/UID. A failure is ignored, since the outcome stands."""
     name, _, uid = job.partition("/")
     event = {
         "apiVersion": "v1",
@@ -50,7 +50,7 @@ def post_event(cluster: Cluster, namespace: str, job: str, stamp: Stamp, reason:
 
 
 def _cut(text: str, limit: int) -> str:
-    """Cuts between lines, since half a command is worse than none."""
+    """Shortens a text to a limit. It cuts between lines, since half a command is worse than none."""
     more = "\n(The Job's log has the rest.)"
     if len(encoded := text.encode(errors="replace")) <= limit:
         return text

@@ -11,7 +11,7 @@ from receipt.model import JobState, Task
 
 
 def job_states(cluster: Cluster, tasks: Mapping[str, Task]) -> dict[str, JobState]:
-    """For tasks that are running or have failed. A reader with no right to see Jobs has the reports to go by."""
+    """The state of the Job of each running or failed task. A Job that cannot be read is left out."""
     states = {}
     for migration, task in tasks.items():
         if task.job and task.state in ("running", "failed"):

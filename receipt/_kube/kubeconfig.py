@@ -49,14 +49,14 @@ def load_kubeconfig(paths: str, context_name: str | None) -> tuple[Any, str, lis
     # After any of these has failed, the loader goes on without it, as someone else.
     has_token = "BearerToken" in settings.api_key
     if "exec" in user and not (has_token or settings.cert_file):
-        raise _refusal("exec", "gave no credentials", f"Check that {user['exec'].get('command')} runs, and log in.")
+        raise _bad_field("exec", "gave no credentials", f"Check that {user['exec'].get('command')} runs, and log in.")
     for field in ("auth-provider", "tokenFile"):
         if field in user and not has_token:
-            raise _refusal(field, "gave no token", "Log in again.")
+            raise _bad_field(field, "gave no token", "Log in again.")
     return settings, namespace, impersonation
 
 
-def _refusal(field: str, problem: str, remedy: str) -> Unreadable:
+def _bad_field(field: str, problem: str, remedy: str) -> Unreadable:
     return Unreadable(f"The kubeconfig's {field} {problem}.", remedy)
 
 
@@ -71,25 +71,25 @@ def _entry(merged: Any, kind: str, name: str) -> tuple[Fields, str]:
 
 def _check_cluster(cluster: Fields) -> None:
     if not cluster.get("server", "").startswith(("https://", "http://")):
-        raise _refusal("server", "is not a URL", "Write it as https://HOST:PORT.")
+        raise _bad_field("server", "is not a URL", "Write it as https://HOST:PORT.")
     if not isinstance(cluster.get("insecure-skip-tls-verify", False), bool):
-        raise _refusal("insecure-skip-tls-verify", "is not true or false", "Write it without quotes.")
+        raise _bad_field("insecure-skip-tls-verify", "is not true or false", "Write it without quotes.")
     if "proxy-url" in cluster and urlsplit(cluster["proxy-url"]).scheme not in ("http", "https", "socks5", "socks5h"):
-        raise _refusal("proxy-url", "has an unknown scheme", "Begin it with http://, https:// or socks5://.")
+        raise _bad_field("proxy-url", "has an unknown scheme", "Begin it with http://, https:// or socks5://.")
 
 
 def _check_user(user: Fields) -> None:
     if "auth-provider" in user and (name := user["auth-provider"].get("name")) not in ("oidc", "gcp"):
-        raise _refusal("auth-provider", f"{name!r} is not supported", "Use that provider's exec plugin.")
+        raise _bad_field("auth-provider", f"{name!r} is not supported", "Use that provider's exec plugin.")
     if len(_PASSWORD & user.keys()) == 1:
-        raise _refusal("username and password", "are not both set", "Set both, or neither.")
+        raise _bad_field("username and password", "are not both set", "Set both, or neither.")
     for one, other in [(_TOKEN, _PASSWORD), ({"auth-provider"}, {"exec", *_TOKEN, *_PASSWORD})]:
         if one & user.keys() and other & user.keys():
             fields = ", ".join(sorted((one | other) & user.keys()))
-            raise _refusal("user", f"has more than one way to log in: {fields}", "Keep one.")
+            raise _bad_field("user", f"has more than one way to log in: {fields}", "Keep one.")
     for field in ("as-uid", "as-groups", "as-user-extra"):
         if field in user and "as" not in user:
-            raise _refusal(field, "names no user to act as", "Set 'as' too.")
+            raise _bad_field(field, "names no user to act as", "Set 'as' too.")
 
 
 def _as_kubectl_reads(user: Fields, folder: str) -> Fields:
@@ -117,9 +117,9 @@ def _impersonation(user: Fields) -> list[tuple[str, str]]:
     headers = []
     for field, header, values in wanted:
         if not isinstance(values, list):
-            raise _refusal(field, "is not a list", "Put it in square brackets.")
+            raise _bad_field(field, "is not a list", "Put it in square brackets.")
         if not all(isinstance(value, str) for value in values):
-            raise _refusal(field, "is not text", "Put it in quotes.")
+            raise _bad_field(field, "is not text", "Put it in quotes.")
         headers += [(header, value) for value in values]
     return headers
 

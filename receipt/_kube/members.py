@@ -28,7 +28,7 @@ _STATUSES |= {"pending-install", "pending-upgrade", "pending-rollback"}
 
 
 def read_members(cluster: Cluster, members: tuple[Member, ...], records: Mapping[str, tuple[str, ...] | None]) -> Seen:
-    """`records` holds the revisions that the chart found. A member that needs them and has none is not read."""
+    """Reads each member's live versions. One with `verify: helm` is read only if `records` has its revisions."""
     by_label = [member for member in members if member.verify == "label"]
     lists = {
         (m.namespace, kind): partial(_workloads, cluster, m.namespace, kind)
@@ -62,7 +62,7 @@ def _all_at_once(reads: Mapping[K, Callable[[], T]]) -> dict[K, T | Unreadable]:
 
 
 def _workloads(cluster: Cluster, namespace: str, kind: str) -> list[dict[str, Any]]:
-    """Without those that an operator makes, which may carry their owner's labels and change later."""
+    """The metadata of workloads. It skips an operator's, which may carry their owner's labels and change later."""
     found = cluster.objects(Resource("apps/v1", f"{kind.lower()}s", namespace), metadata_only=True)
     return [item["metadata"] for item in found if not item["metadata"].get("ownerReferences")]
 
@@ -81,7 +81,7 @@ def _from_labels(
 
 
 def _release_name(metadata: dict[str, Any]) -> str | None:
-    """Helm's own mark or, where a tool only renders the chart, the chart's label."""
+    """An object's release, from Helm's annotation or, where a tool only renders the chart, from its labels."""
     labels, annotations = metadata.get("labels") or {}, metadata.get("annotations") or {}
     name = annotations.get("meta.helm.sh/release-name") or labels.get("app.kubernetes.io/instance")
     return name or labels.get("release")

@@ -12,7 +12,7 @@ from receipt.version import Version
 
 
 def guards_of_chart(bundle: Bundle, namespace: str, release: str, chart: str, value: str | None) -> list[Guard]:
-    """`value` is the version in the chart's label, if that is not the stack's."""
+    """The guard for a single chart. `value` is the version in the chart's label, if that is not the stack's."""
     version, label = bundle.version, bundle.version_label
     text = value or str(version)
     return [Guard(stack_version=version, namespace=namespace, release=release, chart=chart, label=label, value=text)]
@@ -91,5 +91,5 @@ def _key(guard: Guard) -> tuple[Version, str, str, str, str, str]:
 
 def _with_guards(lock: Lock, bundle: Bundle, guards: list[Guard]) -> Lock:
     unique = {_key(guard): guard for guard in guards}
-    namespaces = {guard.namespace for guard in guards} | {place.namespace for place in bundle.footprint or ()}
+    namespaces = {guard.namespace for guard in guards} | {entry.namespace for entry in bundle.footprint or ()}
     return replace(lock, guards=tuple(unique[key] for key in sorted(unique)), namespaces=tuple(sorted(namespaces)))

@@ -15,7 +15,7 @@ _POLL_SECONDS = 0.1
 
 
 class LockStore:
-    """Every method raises Unreadable rather than guess."""
+    """The lock's policy in a cluster. Every method raises Unreadable rather than guess."""
 
     def __init__(self, cluster: Cluster, home: Home, stack: str) -> None:
         self._cluster, self._home, self._stack = cluster, home, stack

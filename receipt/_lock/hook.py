@@ -28,7 +28,7 @@ class Locking:
 
     @property
     def own_guards(self) -> list[Guard]:
-        """Those of the release that is being applied."""
+        """The guards of the release that is being applied."""
         bundle, args = self._bundle, self._session.args
         if bundle.members:
             return admitted.guards_of_stack(release_of(Receipt(), bundle))
@@ -39,14 +39,14 @@ class Locking:
         self._session.store.update(lambda receipt: admitted.with_lock(receipt, self._session.stamp(), new))
 
     def check_applied(self) -> None:
-        """`kubectl apply` creates the writer's Job even when the lock has denied the rest of the release."""
+        """Raises Refused if the lock has denied the release. `kubectl apply` creates the writer's Job even then."""
         name = self._session.args.marker
         marker = load_marker(self.cluster, self.home.namespace, name) if name else None
         if marker and marker.version != self._bundle.version:
             raise Refused(f"The marker says {marker.version}, so the lock has kept {self._bundle.version} out.")
 
     def narrow(self, receipt: Receipt) -> None:
-        """The version is recorded by now, so trouble here is only a warning. The next gate narrows the lock too."""
+        """Stops admitting old releases. A failure only warns: the version is recorded, and the next gate retries."""
         if not receipt.lock:
             return
         try:

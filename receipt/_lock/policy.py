@@ -113,7 +113,7 @@ def _label_check(guards: list[Guard], stack: str, advice: str) -> dict[str, str]
 
 
 def _marker_check(lock: Lock, home: Home, stack: str, advice: str) -> dict[str, str]:
-    """Or a denied upgrade would leave a false marker."""
+    """Denies a marker with a version that is not admitted, so that a denied upgrade leaves no false one."""
     admitted = [str(version) for version in lock.admitted]
     pattern = f"^({'|'.join(map(_version_pattern, admitted))})$"
     conditions = [
@@ -157,7 +157,7 @@ def _value_pattern(guards: list[Guard]) -> str:
 
 
 def _version_pattern(version: str) -> str:
-    """Helm takes 1.2 for 1.2.0, and Flux adds a digest, which a label spells with `_`."""
+    """A pattern for a version in a label. Helm takes 1.2 for 1.2.0, and Flux adds a digest after `_`."""
     text = re.split("[_+]", version)[0].removeprefix("v")
     if short := re.fullmatch(r"([0-9.]+?)((?:\.0)*)(-.*)?", text):
         return f"[vV]?{re.escape(short[1])}(\\.0){{0,2}}{re.escape(short[3] or '')}([_+].*)?"
@@ -168,8 +168,8 @@ def _is_config_map(namespace: str, name: str) -> str:
     return f"request.kind.kind == 'ConfigMap' && request.namespace == {_cel(namespace)} && request.name == {_cel(name)}"
 
 
-def _first_of(*places: tuple[str, str], otherwise: str = "''") -> str:
-    for mapping, key in reversed(places):
+def _first_of(*keys: tuple[str, str], otherwise: str = "''") -> str:
+    for mapping, key in reversed(keys):
         otherwise = f"({_cel(key)} in variables.{mapping} ? variables.{mapping}[{_cel(key)}] : {otherwise})"
     return otherwise
 

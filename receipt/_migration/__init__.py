@@ -1,4 +1,4 @@
-"""The commands that last as long as a task does. `receipt.tasks` has `migration run`.
+"""The commands that last as long as a task does. `supervisor` has `migration run`.
 
 runs      one run's start, signs of life and end
 wrapper   the containers around a task that has no client

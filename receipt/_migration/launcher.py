@@ -47,7 +47,7 @@ def launch(args: argparse.Namespace) -> int:
 
 
 def _try(cluster: Cluster, store: Store, migrations: list[str], job: dict[str, Any]) -> str | None:
-    """The outcome, or None while an earlier run is in the way."""
+    """Tries once to start the Job. Returns the outcome, or None while an earlier run is in the way."""
     receipt = store.load() or Receipt()
     if all(receipt.task(migration).state == "complete" for migration in migrations):
         return "is complete, so it was not started again"
@@ -74,10 +74,10 @@ def _try(cluster: Cluster, store: Store, migrations: list[str], job: dict[str, A
 
 
 def _reported_jobs(receipt: Receipt, migrations: list[str], namespace: str) -> set[str]:
-    """A release that did not detach the task, or gave it other ids, gave its Job another name."""
+    """The Jobs that the reports name. An earlier release may not have detached the task, or used other ids."""
     reported = [(receipt.migrations[key].job or "") for key in migrations if key in receipt.migrations]
-    places = [text.partition("/") for text in reported]
-    return {name for home, _, name in places if home == namespace and _JOB_NAME.fullmatch(name)}
+    jobs = [text.partition("/") for text in reported]
+    return {name for home, _, name in jobs if home == namespace and _JOB_NAME.fullmatch(name)}
 
 
 def _live_pods(cluster: Cluster, namespace: str, jobs: set[str]) -> list[dict[str, Any]]:
@@ -86,20 +86,20 @@ def _live_pods(cluster: Cluster, namespace: str, jobs: set[str]) -> list[dict[st
 
 
 def _is_current(existing: dict[str, Any], wanted: dict[str, Any]) -> bool:
-    """With another owner, it is from before the stack went back."""
+    """Whether the Job is active and has the wanted owner. With another, it is from before the stack went back."""
     same_owner: bool = existing["metadata"].get("ownerReferences") == wanted["metadata"]["ownerReferences"]
     return same_owner and state_of(existing) == "active"
 
 
 def _is_at_work(pod: dict[str, Any], job: dict[str, Any]) -> bool:
-    """The task is the Job's last init container. In the pod, a webhook may have added others after it."""
+    """Whether the task runs or has passed. It is the Job's last init container, but a webhook may add to the pod's."""
     task = [container["name"] for container in job["spec"]["template"]["spec"].get("initContainers", [])][-1:]
     states = [entry["state"] for entry in pod["status"].get("initContainerStatuses", []) if entry["name"] in task]
     return any("running" in state or state.get("terminated", {}).get("exitCode") == 0 for state in states)
 
 
 def _still_counts(store: Store, migrations: list[str]) -> bool:
-    """A task at work has reported its start, so if the receipt does not show that now, the run is void."""
+    """Whether the receipt still shows the start that a running task has reported. If not, the run is void."""
     receipt = store.load() or Receipt()
     return all(receipt.task(migration).state != "pending" for migration in migrations)
 
@@ -110,7 +110,7 @@ def _spec_hash(job: dict[str, Any]) -> str | None:
 
 
 def _owned(cluster: Cluster, job: dict[str, Any]) -> dict[str, Any]:
-    """The release has a ConfigMap with the Job's name. When a release drops that, Kubernetes ends the Job."""
+    """The Job, owned by the release's ConfigMap of that name. When a release drops it, Kubernetes ends the Job."""
     metadata = job["metadata"]
     owner = cluster.get(Resource("v1", "configmaps", metadata["namespace"]), metadata["name"])
     if owner is None:

@@ -50,7 +50,7 @@ class Run:
         return cls(session, starts)
 
     def save(self, path: str) -> None:
-        """For the other containers of the pod."""
+        """Writes the run to a file, for the other containers of the pod."""
         with open(f"{path}.draft", "w") as file:
             json.dump({migration: format_time(at) for migration, at in self.starts.items()}, file)
         os.replace(f"{path}.draft", path)

@@ -41,7 +41,7 @@ def run(command: list[str], args: argparse.Namespace) -> int:
 
 
 def _supervise(command: list[str], environment: dict[str, str]) -> tuple[int, str | None]:
-    """The command's exit status as a shell would give it, and why it does not count as finished, if it does not."""
+    """Runs the command. Returns its exit status as a shell would, and the reason if it did not finish."""
     import subprocess
 
     stopping = (signal.SIGTERM, signal.SIGINT, signal.SIGQUIT, signal.SIGHUP)

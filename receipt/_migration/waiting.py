@@ -20,7 +20,7 @@ _TIME_TO_RESTART = timedelta(seconds=60)
 
 
 def warn_if_undeclared(receipt: Receipt, migration: str) -> None:
-    """Only a warning: a task can run before any gate or writer has seen its bundle."""
+    """Warns of an unknown migration. It is no error: a task can run before any hook has seen its bundle."""
     if (receipt.version or receipt.declared) and migration not in receipt.declared:
         declared = ", ".join(sorted(receipt.declared)[:20]) or "none"
         warn(f"WARNING: the receipt declares no migration {migration!r}. It declares: {declared}.")

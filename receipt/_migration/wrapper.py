@@ -52,7 +52,7 @@ def watch(args: argparse.Namespace) -> int:
 
 
 def _was_deleted(session: Session, job: str | None) -> bool:
-    """Then the task was stopped at some unknown point, which is no failure of its own."""
+    """Whether the Job is gone. The task was then stopped from outside, which is no failure of its own."""
     if not session.cluster:
         return False
     session.cluster.restart_clock()

@@ -47,7 +47,7 @@ def parse_bundle(
     namespace: str = "default",
     any_customer: bool = False,
 ) -> Bundle:
-    """Raises BadInput, naming the file, the field and the fix.
+    """Makes a Bundle from a document. Raises BadInput, naming the file, the field and the fix.
 
     With `any_customer`, every entry applies, and a var that has no value gets a stand-in.
     """

@@ -49,7 +49,7 @@ class Document:
         return next((self.lines[path[:n]] for n in range(len(path), -1, -1) if path[:n] in self.lines), None)
 
     def place(self, path: FieldPath) -> str:
-        """Such as "bundle.yaml:5: policy.stops[0]"."""
+        """Names a field's file, line and path, such as "bundle.yaml:5: policy.stops[0]"."""
         line = self.line(path)
         name = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).removeprefix(".")
         return ": ".join(filter(None, [f"{self.source}:{line}" if line else self.source, name]))

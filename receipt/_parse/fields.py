@@ -77,7 +77,7 @@ class Fields:
         return None
 
     def has_just(self, required: list[str], *optional: str) -> None:
-        """For a mapping that has several forms, which the schema does not tell apart."""
+        """Raises unless the mapping has just these keys. The schema does not tell a mapping's forms apart."""
         for key in self.raw:
             if key not in (*required, *optional):
                 raise self.error(key, f"has no meaning beside {required[0]}. Keep one.")

@@ -24,7 +24,7 @@ def names_another_chart(labels: Mapping[str, str], chart: str) -> bool:
 
 
 def version_in_label(value: str, chart: str) -> Version | None:
-    """None unless the label holds a version, alone or after this chart's name."""
+    """The version in a label, alone or after this chart's name. None for any other text."""
     name, version = split_label(value)
     try:
         return Version.parse(version) if version and name in (None, chart) else None

@@ -62,9 +62,9 @@ def _component(entry: Fields, stack_version: Version, defaults: Mapping[str, str
         raise entry.error("version", f"{default!r} does not start with a number. Write one such as 5.0.2.")
     # Charts take an empty tag to mean their own.
     tag = str(filled(entry.raw.get("version", ""), entry.variables)).strip() or default
-    place = entry.child("workload")
-    container = place.text("container") if "container" in place.raw else None
-    workload = Workload(place.raw["kind"], place.namespace(), place.name("name"), container)
+    owner = entry.child("workload")
+    container = owner.text("container") if "container" in owner.raw else None
+    workload = Workload(owner.raw["kind"], owner.namespace(), owner.name("name"), container)
     pinned = Version.from_tag(tag) != Version.from_tag(default)
     return Component(entry.raw["name"], tag, parse_policy(entry), workload, label, pinned, pattern)
 

@@ -35,7 +35,7 @@ def parse_policy(entry: Fields) -> Policy:
 
 
 def check_has_a_line(entry: Fields, key: str, policy: Policy, start: Version, end: Version) -> None:
-    """A range that a cluster must run needs a line that exists. One outside the list is taken on trust."""
+    """Raises if no listed line is in a range that a cluster must run. A range outside the list is trusted."""
     lines = policy.lines
     is_within_list = lines and lines[0].start < start and end <= lines[-1].start
     if is_within_list and not any(line.start < end and start < line.end for line in lines):

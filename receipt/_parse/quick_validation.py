@@ -20,7 +20,7 @@ _NOTES |= {"format", "contentMediaType", "contentSchema"}
 
 
 def is_surely_valid(value: Any, schema: Schema) -> bool:
-    """False in any doubt, such as a keyword that is not known here. The library then decides, and says why."""
+    """Whether a value fits a schema. False in any doubt, such as an unknown keyword: the library then decides."""
     if isinstance(schema, bool):
         return schema
     if type(value) not in _TYPES:
@@ -42,7 +42,7 @@ def _has_type(value: Any, wanted: str | list[str], _: Any) -> bool:
 
 
 def _is_among(value: Any, choices: list[Any], _: Any) -> bool:
-    """In Python, True equals 1."""
+    """Whether the value is one of the choices. Types must match too, since in Python True equals 1."""
     return any(type(value) is type(choice) and value == choice for choice in choices)
 
 

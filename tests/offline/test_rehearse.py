@@ -7,7 +7,7 @@ import pytest
 
 from preflight._ci.series import Series
 from preflight._helm.rendering import render
-from preflight._rehearse.script import Chart, write_script
+from preflight._rehearse.script import RenderedRelease, write_script
 from receipt._parse.bundle import parse_bundle
 from receipt._parse.document import Document
 from tests.harness import generated, tools
@@ -24,7 +24,9 @@ def script(charts, monkeypatch):
         bundles = [parse_bundle(Document("b", BUNDLE | fields | {"version": v})) for v, fields in releases.items()]
         series = Series(bundles, ungated=[b.version for b in bundles if str(b.version) in writers_only])
         gates = [str(bundle.version) not in writers_only for bundle in bundles]
-        made = [Chart(b, gated if gate else ungated, gate, "acme") for b, gate in zip(bundles, gates, strict=True)]
+        made = [
+            RenderedRelease(b, gated if gate else ungated, gate, "acme") for b, gate in zip(bundles, gates, strict=True)
+        ]
         return series, write_script(made, series, Series(bundles))
 
     return write

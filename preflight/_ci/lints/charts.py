@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from preflight._ci.old_releases import before_hooks, legacy_versions, reader_of_legacy_marker
-from preflight._ci.problems import Gap, Problem, Unchecked, some_of
+from preflight._ci.problems import Gap, Problem, Unchecked, file_and_line, some_of
 from preflight._ci.releases import Release
 from preflight._ci.rendered import Chart
 from receipt._parse.document import FieldPath
@@ -26,7 +26,7 @@ class _Rendered(NamedTuple):
 
 
 def lint_charts(releases: Sequence[Release]) -> Iterator[Problem | Unchecked]:
-    """Takes the releases of one stack, oldest first."""
+    """Compares the rendered charts of one stack with their bundles. The releases come oldest first."""
     blocked = {entry.version for entry in releases[-1].bundle.policy.blocked}
     rendered = [_Rendered(r, r.chart, r.given, r.version in blocked) for r in releases if r.chart and r.given]
     if not rendered:
@@ -48,7 +48,7 @@ def _field(release: Release, key: str, name: str) -> FieldPath:
 
 
 def _external(releases: Sequence[Release], key: str) -> set[str]:
-    """One release's word holds for all, since those that are published cannot change."""
+    """The names that any release marks as external. That holds for all, since published ones cannot change."""
     entries = (entry for release in releases for entry in _entries(release, key))
     return {entry[_NAME_KEYS[key]].strip() for entry in entries if entry.get("external")}
 
@@ -73,50 +73,45 @@ def _hooks(rendered: list[_Rendered], releases: Sequence[Release]) -> Iterator[P
                 yield release.problem(("policy", "receiptsSince"), "writer-missing", message, remedy)
         elif chart.writer:
             message = f"{version} has only the writer, so it checks nothing. Only the line of receiptsSince may."
-            yield Problem("gate-missing", message, remedy, *chart.place(chart.hook_template, "upgrade-gate.v1.writer"))
+            yield Problem("gate-missing", message, remedy, *chart.locate(chart.hook_template, "upgrade-gate.v1.writer"))
         else:
             yield release.problem((), "gate-missing", f"{version} renders no hook, so it checks nothing.", remedy)
 
 
 def _footprints(rendered: list[_Rendered], releases: Sequence[Release]) -> Iterator[Problem | Unchecked]:
-    """Each is reported once, in the newest release that has it. Only a gate uses one, but the next may have a gate."""
+    """Finds footprints that miss a release, each once. The newest release counts too: the next may have a gate."""
     if any(entry.get("external") for release in releases for entry in _entries(release, "footprint")):
         yield _on_trust(releases[-1], "the footprint")
         return
     users = [entry for entry in rendered if entry.chart.has_gate or entry is rendered[-1]]
-    for places, user in {entry.bundle.footprint: entry for entry in users if not entry.is_blocked}.items():
-        if places is None:
+    for footprint, user in {entry.bundle.footprint: entry for entry in users if not entry.is_blocked}.items():
+        if footprint is None:
             continue
         older = (entry for entry in rendered if entry.bundle.version <= user.bundle.version)
-        if missed := [entry for entry in older if not entry.chart.matching(places)]:
+        if missed := [entry for entry in older if not entry.chart.matching(footprint)]:
             names = some_of([str(entry.bundle.version) for entry in reversed(missed)])
-            proof, remedy = _why_missed(missed[-1].chart, places)
+            proof, remedy = _why_missed(missed[-1].chart, footprint)
             message = (
                 f"The footprint matches no workload of {names}, so it cannot tell that from a fresh cluster.{proof}"
             )
             yield user.release.problem(("footprint",), "footprint-unmatched", message, remedy)
 
 
-def _why_missed(chart: Chart, places: tuple[Footprint, ...]) -> tuple[str, str]:
-    for place in places:
-        for found in chart.labelled(place.selector):
-            where = _where(chart, found.template, "namespace:")
+def _why_missed(chart: Chart, footprint: tuple[Footprint, ...]) -> tuple[str, str]:
+    for entry in footprint:
+        for found in chart.labelled(entry.selector):
+            where = file_and_line(*chart.locate(found.template, "namespace:"))
             remedy = "Make the footprint's namespace a var, and pass the workloads' namespace for it in the include."
-            return f" It looks in {place.namespace}, and {where} renders {found}.", remedy
+            return f" It looks in {entry.namespace}, and {where} renders {found}.", remedy
     remedy = "Add a selector that matches. If an operator makes the workloads, give an entry `external: true`."
     for found in chart.workloads:
         labels = ",".join(f"{key}={value}" for key, value in found.labels.items())
-        return f" {_where(chart, found.template, 'labels:')} gives {found} the labels {labels}.", remedy
+        return f" {file_and_line(*chart.locate(found.template, 'labels:'))} gives {found} the labels {labels}.", remedy
     return "", remedy
 
 
-def _where(chart: Chart, template: str, words: str) -> str:
-    file, line = chart.place(template, words)
-    return f"{file}:{line}" if line else file
-
-
 def _legacy_marker(releases: Sequence[Release]) -> Iterator[Problem | Unchecked]:
-    """A release that lacks the marker is no fault here. It counts as having no receipt, and may lack a route."""
+    """Finds old releases whose legacyMarker gives a wrong version. One that lacks it counts as having no receipt."""
     if not (reader := reader_of_legacy_marker(releases)):
         return
     for old in before_hooks(releases):
@@ -135,23 +130,23 @@ def _legacy_marker(releases: Sequence[Release]) -> Iterator[Problem | Unchecked]
 def _components(rendered: list[_Rendered], external: set[str]) -> Iterator[Problem | Unchecked]:
     for release, chart, bundle, is_blocked in rendered:
         for component in bundle.components if chart.hook and not is_blocked else ():
-            name, place = component.name, component.workload
-            if chart.find(place.kind, place.namespace, place.name):
+            name, workload = component.name, component.workload
+            if chart.find(workload.kind, workload.namespace, workload.name):
                 continue
             if name in external:
                 yield _on_trust(release, f"the workload of {name}")
                 continue
-            others = [f"{found} ({_where(chart, found.template, 'name:')})" for found in chart.workloads]
+            others = [f"{found} ({file_and_line(*chart.locate(found.template, 'name:'))})" for found in chart.workloads]
             yield release.problem(
                 (*_field(release, "components", name), "workload"),
                 "component-missing",
-                f"{bundle.version} has no {place}, so {name} is never checked. It has {some_of(others)}.",
+                f"{bundle.version} has no {workload}, so {name} is never checked. It has {some_of(others)}.",
                 "Correct it. If values turn it off, add a `when`. If the chart does not make it, add `external: true`.",
             )
 
 
 def _migrations(rendered: list[_Rendered], releases: Sequence[Release]) -> Iterator[Problem | Unchecked]:
-    """A later bundle's migration counts too, since it is the later gate that waits for the report."""
+    """Finds migrations that nothing reports. A later bundle's count too, since its gate waits for the report."""
     external = _external(releases, "migrations")
     by_path = {entry.release.path: entry for entry in rendered}
     declared: dict[str, tuple[Migration, Release]] = {}
@@ -190,10 +185,10 @@ def _unreported(entry: _Rendered, migration: Migration, declarer: Release) -> Pr
     if not ours:
         message = f"{version} reports {name} to the instance {reporters[0].instance}, not {instance}, {holds}"
         remedy = "Give the task the same instance as the hooks."
-        return Problem("migration-unreported", message, remedy, *chart.place(reporters[0].template, name))
+        return Problem("migration-unreported", message, remedy, *chart.locate(reporters[0].template, name))
     for action in ("install", "upgrade"):
         if not any(reporter.runs_at(action) for reporter in ours):
             message = f"An {action} of {version} runs no hook that reports {name}, {holds}"
             remedy = f"Add pre-{action} or post-{action} to its events."
-            return Problem("migration-unreported", message, remedy, *chart.place(ours[0].template, name))
+            return Problem("migration-unreported", message, remedy, *chart.locate(ours[0].template, name))
     return None

@@ -13,7 +13,7 @@ from receipt.version import Version
 
 
 def lint_series(releases: list[Release]) -> Iterator[Problem]:
-    """Takes the releases oldest first."""
+    """Finds the problems between releases, which come oldest first."""
     yield from digest_conflicts(releases)
     releases = list({release.version: release for release in releases}.values())
     # A missing gate is a finding of its own, so these go by the policy.
@@ -34,7 +34,7 @@ def digest_conflicts(releases: list[Release]) -> Iterator[Problem]:
 
 
 def _dropped(releases: list[Release], oldest_origins: list[int]) -> Iterator[Problem]:
-    """Each is reported once, in the newest release that lacks it."""
+    """Finds checkpoints that were removed too early. Each is reported once, in the newest release that lacks it."""
     # By kind and name: what an origin must be below to be at risk, and where the checkpoint ends.
     seen: dict[tuple[str, str], tuple[Version, Version]] = {}
     found: dict[tuple[str, str], Problem] = {}
