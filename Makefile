@@ -26,6 +26,7 @@ lint: .venv/dev
 
 soak: .venv/dev
 	$(BIN)/python -m tests.model.histories 100000
+	$(BIN)/python -m tests.model.stack_histories 20000
 	$(BIN)/python -m tests.precheck.comparison 100000
 
 bench: .venv/dev

@@ -50,6 +50,8 @@ class Member:
     # Where its live version is read. None if it is not checked.
     verify: Literal["label", "helm"] | None = "label"
     label: str = CHART_LABEL
+    # The bundle gives it no version of its own, so its version is the stack's.
+    has_stack_version: bool = False
 
     @property
     def key(self) -> str:

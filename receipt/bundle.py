@@ -156,6 +156,8 @@ class Bundle:
     requires: tuple["Requirement", ...] = ()
     health: tuple["Health", ...] = ()
     members: tuple["Member", ...] = ()
+    # The names of the members whose `when` is false.
+    members_off: tuple[str, ...] = ()
     # The label that the lock guards.
     version_label: str = CHART_LABEL
     # The chart's hash of all that it gave the hooks.

@@ -120,6 +120,8 @@ class Pinned(Record):
     # The label that holds that version, if it is not the chart's.
     label: str | None = None
     unchecked: bool = False
+    # For a member that is turned off: the release of the stack that last applied it.
+    stack_version: Version | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,6 +136,7 @@ class Installed(Record):
     marker: str | None = None
     # By NAMESPACE/NAME.
     members: Mapping[str, Pinned] = field(default_factory=dict)
+    turned_off: Mapping[str, Pinned] = field(default_factory=dict)
     # The blocking migrations that it runs.
     blocking: tuple[str, ...] = ()
     # For each var that is true or false, whether it has ever been true here.
@@ -167,6 +170,8 @@ class Attempt(Record):
     brings_components: Mapping[str, str] = field(default_factory=dict)
     # What the writer last found unfinished: each member or blocking migration, with the reason.
     lagging: Mapping[str, str] = field(default_factory=dict)
+    # The same for the members, as a gate has found them since.
+    seen: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def release(self) -> Installed | None:
@@ -180,6 +185,8 @@ class Refusal(Record):
     at: datetime
     summary: str
     rollback: bool = False
+    # What the marker said, if there was no receipt.
+    applied: Version | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

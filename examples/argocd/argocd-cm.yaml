@@ -58,6 +58,12 @@ data:
     if failed and (operation.syncResult == nil or is_for_this_spec(operation.syncResult)) then
       return verdict("Degraded", operation.message or "The last sync failed.")
     end
+    -- Argo CD cannot render this spec, so it will never sync it. Waiting for that would hold back the fix.
+    for _, condition in ipairs(status.conditions or {}) do
+      if condition.type == "ComparisonError" and sync.status == "Unknown" then
+        return verdict("Degraded", condition.message or "It cannot be compared.")
+      end
+    end
     if sync.status ~= "Synced" then
       return verdict("Progressing", "It is not synced.")
     end

@@ -18,15 +18,27 @@ from receipt.model import Receipt
 
 def recorded(receipt: Receipt, stamp: Stamp, decision: Decision) -> Receipt:
     """The receipt with a decision in it."""
+    receipt = _with_verdict(receipt, stamp, decision)
+    if decision.move.facts.members:
+        from receipt._state.recording import with_members_seen
+
+        return with_members_seen(receipt, decision.move.facts.members)
+    return receipt
+
+
+def _with_verdict(receipt: Receipt, stamp: Stamp, decision: Decision) -> Receipt:
     move = decision.move
     question, baseline = move.question, move.baseline
-    receipt = reconcile.with_done_attempt_closed(receipt, stamp, move.facts)
+    receipt = reconcile.with_done_attempt_closed(receipt, stamp, move.facts, move.target)
     if move.facts.locked is False and receipt.lock:
         receipt = noted(replace(receipt, lock=None), stamp, "found the lock lifted", reason="its policy was deleted")
     if decision.verdict != "allowed":
         # A rollback's hook carries the number of the old revision, which may well have run.
         revision = None if question.rollback else question.revision
-        return attempts.refuse(receipt, stamp, move.target, headline(decision), revision, rollback=question.rollback)
+        summary, applied = headline(decision), None if receipt.version else baseline.last_applied
+        return attempts.refuse(
+            receipt, stamp, move.target, summary, revision, rollback=question.rollback, applied=applied
+        )
 
     receipt = reconcile.with_prechecked_moves(receipt, stamp, move.facts, move.bundle.stack)
     if move.returns_to_last_applied:

@@ -21,7 +21,7 @@ def init(args: argparse.Namespace) -> int:
         if args.no_hooks:
             raise BadInput("--no-hooks is for a chart. Only the hooks can check a stack's releases, so leave it out.")
         return show_and_apply(plan_helmfile(args), session, yes=args.yes, dry_run=args.dry_run)
-    for name in ("environment", "namespace", "instance"):
+    for name in ("environment", "namespace", "instance", "prune"):
         if vars(args).get(name):
-            raise BadInput(f"--{name} is for --helmfile. A chart's customers choose their own, so leave it out.")
+            raise BadInput(f"--{name} is for --helmfile. Leave it out for a chart.")
     return show_and_apply(plan_chart(args), session, yes=True, dry_run=args.dry_run)

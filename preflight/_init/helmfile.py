@@ -13,6 +13,7 @@ from preflight._init import layout
 from preflight._init.changes import Plan
 from preflight._init.helmfile_survey import SurveyedMember, survey
 from preflight._init.member_list import MemberList
+from preflight._init.member_migrations import add_migrations
 from preflight._init.snippets import copy_charts
 from preflight._init.yaml_edits import edited
 from receipt._parse.bundle import checked
@@ -126,9 +127,11 @@ def _update(root: Path, environments: list[Helmfile], args: argparse.Namespace) 
         for one, own in writers.items()
     }
     listing = MemberList(bundle, given, wired=wired)
-    listing.update(survey(environments, {one: own.release.context for one, own in writers.items()}))
+    members = survey(environments, {one: own.release.context for one, own in writers.items()})
+    listing.update(members, prune=args.prune)
 
     plan = Plan()
+    content = add_migrations(plan, content, bundle, members, writer.text("version") or version)
     _write_bundle(plan, bundle_path, content, listing, None if writer.text("version") else args.stack_version)
     lines = layout.var_lines(listing.entries)
     if wired or lines:
@@ -140,6 +143,7 @@ def _update(root: Path, environments: list[Helmfile], args: argparse.Namespace) 
     charts = folder / "chart-snippets"
     if writer.release.local_chart == os.path.abspath(charts / "stack-receipt"):
         copy_charts(plan, charts, *_CHARTS)
+        layout.add_precheck(plan, folder)
     return plan
 
 
@@ -149,9 +153,8 @@ def _write_bundle(plan: Plan, path: Path, content: bytes, listing: MemberList, v
     if version and str(version) != bundle.get("version"):
         edits["version",] = str(version)
     if "footprint" not in bundle:
-        edits["footprint",] = listing.footprint()
         plan.notes.append("Check that the footprint matches your oldest releases. It tells them from a fresh cluster.")
-    after = edited(content, edits | listing.edits())
+    after = edited(content, edits | listing.footprint_edits() | listing.edits())
     if _verified_by_helm(_parsed(after, path)) - _verified_by_helm(bundle):
         plan.notes.append(_GRANT)
     plan.write(path, after)

@@ -8,11 +8,12 @@ from string import Template
 from typing import Any
 
 from preflight._ci.lints.helmfile_layout import ROOT_FOLDER
-from preflight._init.changes import Plan
+from preflight._init.changes import Plan, text_of
 from preflight._init.member_list import var_name
 
 FOLDER = "upgrade-gate"
 VARS_FILE = "vars.yaml.gotmpl"
+_PRECHECK = "      - precheck: true\n"
 
 
 class _Template(Template):
@@ -61,7 +62,7 @@ def add_releases(
         lines = "".join(f"    {line}\n" for line in settings + more)
         text = filled("release.yaml.gotmpl", name=f"{instance or stack}-{name}", chart=f"stack-{name}", settings=lines)
         if name == "gate":
-            text += "      - precheck: true\n"
+            text += _PRECHECK
         plan.write(folder / f"{name}.yaml.gotmpl", text)
     own_instance = f'instance: "{instance}"\n' if instance else ""
     plan.write(folder / "values.yaml.gotmpl", filled("values.yaml.gotmpl", stack=stack, instance=own_instance))
@@ -80,7 +81,13 @@ def var_lines(entries: dict[str, dict[str, Any]]) -> list[str]:
 
 
 def vars_file(folder: Path, root: Path, lines: list[str]) -> str:
-    if not lines:
-        return "# `stack-preflight init` writes this file. Nothing in `releases` differs between customers.\nvars: {}\n"
     relative = Path(os.path.relpath(root, folder)).as_posix()
-    return filled(VARS_FILE, root=json.dumps(relative)) + "\n".join([*lines, ""])
+    return filled(VARS_FILE, root=json.dumps(relative)) + "\n".join([*(lines or ["  {}"]), ""])
+
+
+def add_precheck(plan: Plan, folder: Path) -> None:
+    """Turns on the precheck in a gate's file that is as an earlier `init` wrote it."""
+    path = folder / "gate.yaml.gotmpl"
+    text = text_of(path) if path.exists() else ""
+    if text.endswith(f"      - {VARS_FILE}\n") and "precheck" not in text:
+        plan.write(path, text + _PRECHECK)

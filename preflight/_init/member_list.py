@@ -16,6 +16,7 @@ _FIELDS = ("namespace", "chart", "version")
 # Marks the vars that init makes and removes. All others are the vendor's.
 _MARK = "--"
 _OURS = re.compile(rf".+{_MARK}(enabled|{'|'.join(_FIELDS)})")
+_BY_INSTANCE = re.compile(r"app\.kubernetes\.io/instance in \([^)]*\)")
 
 
 def var_name(member_key: str, field: str) -> str:
@@ -36,7 +37,8 @@ class MemberList:
         # Each entry, by its member's key.
         self.entries: dict[str, dict[str, Any]] = {}
 
-    def update(self, members: list[SurveyedMember]) -> None:
+    def update(self, members: list[SurveyedMember], *, prune: bool = False) -> None:
+        """Takes in the members that the helmfile shows now. Only with `prune` does it drop the others."""
         left = dict(enumerate(self._bundle.get("releases", [])))
         for member in members:
             index = next((index for index, entry in left.items() if self._describes(entry, member)), None)
@@ -47,20 +49,37 @@ class MemberList:
                 entry = self._kept[index] = self._entry(left.pop(index), member, is_new=False)
             self.entries[member.key] = entry
         for index, entry in left.items():
-            if self._is_behind_a_condition(entry):
-                self._kept[index] = self.entries[entry["name"]] = entry
-                self.notes.append(f"No environment has {entry['name']}, so its entry is left as it is.")
+            if self._is_behind_a_condition(entry) or not prune:
+                self._keep_unseen(index, entry)
 
-    def footprint(self) -> list[dict[str, Any]]:
-        """A footprint of the members. It skips optional ones if it can: a customer may run their own by that name."""
-        entries = list(self.entries.values())
+    def _keep_unseen(self, index: int, entry: dict[str, Any]) -> None:
+        """Keeps a member that may belong to another kind of customer, with a var that says whether it is there."""
+        name = entry["name"]
+        if "when" not in entry:
+            self._vars[switch := var_name(name, "enabled")] = False
+            entry = entry | {"when": switch}
+        self._kept[index] = self.entries[name] = entry
+        self.notes.append(f"No environment has {name}, so its entry is kept. If it is gone for good, add --prune.")
+
+    def footprint_edits(self) -> dict[FieldPath, Any]:
+        """Lets the footprint find every member, an optional one while it is on. One written by hand is left alone."""
+        before = self._bundle.get("footprint")
+        if before and not all(_BY_INSTANCE.fullmatch(entry["selector"]) for entry in before):
+            return {}
+        found = {
+            name for entry in before or [] for name in re.findall(r"[^(,) ]+", entry["selector"].partition("(")[2])
+        }
         groups: dict[tuple[str | None, str | None], list[str]] = {}
-        for entry in [entry for entry in entries if "when" not in entry] or entries:
-            groups.setdefault((entry.get("namespace"), entry.get("when")), []).append(entry["name"])
-        return [
+        for entry in self.entries.values():
+            if entry["name"] not in found:
+                groups.setdefault((entry.get("namespace"), entry.get("when")), []).append(entry["name"])
+        added = [
             _without_none(namespace=namespace, selector=f"app.kubernetes.io/instance in ({','.join(names)})", when=when)
             for (namespace, when), names in groups.items()
         ]
+        if not before:
+            return {("footprint",): added}
+        return {("footprint", index): entry for index, entry in enumerate(added, len(before))}
 
     def edits(self) -> dict[FieldPath, Any]:
         rest = {key: value for key, value in self._bundle.items() if key not in ("vars", "releases")}
@@ -157,6 +176,9 @@ class MemberList:
             said = {one: self._filled(f"${{{written}}}", one).lower() == "true" for one in states}
             if said == states:
                 return written
+        if written and written in self._vars and _OURS.fullmatch(written) and self._wired:
+            # Another run may have seen customers whom this one does not see.
+            return written
         if all(states.values()) and not (self._wired and member.is_switched):
             return None
         self._vars[name := var_name(member.key, "enabled")] = next(iter(states.values()))

@@ -13,6 +13,7 @@ from receipt._kube.cluster import Cluster
 from receipt._kube.members import read_members
 from receipt._state.store import ConfigMapStore
 from receipt.errors import Unreadable, fact
+from receipt.model import Receipt
 
 _SECONDS_TO_RECORD = 10
 _LAST_MOMENT = 2
@@ -20,8 +21,14 @@ _LAST_MOMENT = 2
 
 def with_members(question: Question, facts: Facts, cluster: Cluster) -> Facts:
     members = question.bundle.members
-    seen = read_members(cluster, members, question.settings.helm_records)
+    has_attempt = isinstance(facts.receipt, Receipt) and facts.receipt.attempt is not None
+    seen = read_members(cluster, members, question.settings.helm_records, with_status=has_attempt)
     unread = ("releases with verify: helm",) if any(m.verify and m.key not in seen for m in members) else ()
+    has_version = isinstance(facts.receipt, Receipt) and facts.receipt.version is not None
+    if facts.footprint is None and not has_version:
+        # A member that is there proves an installation, whatever the footprint misses.
+        there = [f"the release {key}" for key, found in seen.items() if isinstance(found, tuple) and found]
+        facts = replace(facts, footprint=next(iter(there), None))
     return replace(facts, members=seen, not_run=(*facts.not_run, *unread))
 
 

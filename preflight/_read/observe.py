@@ -26,11 +26,11 @@ def observe(question: Question, store: Store, cluster: Cluster | None) -> Facts:
         return without_cluster(question, store.where, receipt)
 
     facts = _with_marker(question, receipt, cluster)
-    if bundle.members and receipt and not question.rollback:
+    facts = _with_footprint(question, facts, cluster)
+    if bundle.members and not question.rollback:
         from preflight._read.live import with_members
 
         facts = with_members(question, facts, cluster)
-    facts = _with_footprint(question, facts, cluster)
     facts = _with_finished(question, facts, cluster)
     facts = _with_legacy_marker(question, facts, cluster)
     if question.rollback:
@@ -53,11 +53,14 @@ def without_cluster(question: Question, where: str, receipt: Receipt | None) -> 
         return facts
     if receipt and receipt.attempt:
         return replace(facts, footprint="what the open attempt may have left")
-    unseen = Unreadable(
+    if receipt and receipt.refusal and "(no receipt) ->" in receipt.refusal.summary:
+        marker = Marker(receipt.refusal.applied) if receipt.refusal.applied else None
+        return replace(facts, footprint="an installation when the gate last ran", applied=marker)
+    error = Unreadable(
         f"{where} records no version, and there is no cluster in which to look for an installation.",
         "Say what is there with --from VERSION, --from fresh or --from unrecorded, in place of --receipt.",
     )
-    return replace(facts, footprint=unseen)
+    return replace(facts, footprint=error)
 
 
 def _with_marker(question: Question, receipt: Receipt | None, cluster: Cluster) -> Facts:

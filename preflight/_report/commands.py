@@ -36,12 +36,12 @@ class CommandBuilder:
     has_receipt: bool = True
 
     def helm(self, *words: str) -> str:
-        return command("helm", *words, "-n", self.namespace, *self._cluster_flags("--kube-context"))
+        return command("helm", *words, "-n", self.namespace, *self.cluster_flags("--kube-context"))
 
     def kubectl_in(self, namespace: str | None, *words: str) -> str:
         """With None for a resource that has no namespace."""
         scope = ["-n", namespace] if namespace else []
-        return command("kubectl", *self._cluster_flags("--context"), *scope, *words)
+        return command("kubectl", *self.cluster_flags("--context"), *scope, *words)
 
     def kubectl(self, verb: str, *rest: str) -> str:
         """A command on the receipt."""
@@ -87,6 +87,6 @@ class CommandBuilder:
         # If an earlier remedy has created it meanwhile, the first half fails and does no harm.
         return patch if self.has_receipt else f"{self.kubectl('create')}; {patch.lstrip()}"
 
-    def _cluster_flags(self, context_flag: str) -> list[str]:
+    def cluster_flags(self, context_flag: str) -> list[str]:
         given = {"--kubeconfig": self.kubeconfig, context_flag: self.context}
         return [f"{flag}={value}" for flag, value in given.items() if value]

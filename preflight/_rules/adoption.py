@@ -18,7 +18,11 @@ def receipt_missing(move: Move) -> Iterator[Finding]:
         finding = Finding("receipt-missing", "refusal", message, summary="finds no receipt")
 
         first_line = violation.checkpoints[0] if violation.checkpoints else None
-        if first_line and not (applied and applied.core >= first_line.below):
+        if move.bundle.members and not move.facts.supposed:
+            from preflight._rules.stack import without_receipt
+
+            yield without_receipt(move, finding, first_line)
+        elif first_line and not (applied and applied.core >= first_line.below):
             since, hop = first_line.at_least, Hop(first_line.at_least, first_line.below)
             remedy = (
                 f"If this installation is older than {since}, install the latest {hop.name} first: it writes the "

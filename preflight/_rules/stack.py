@@ -1,28 +1,35 @@
-"""The rules on whether a release is wholly in place: a stack's members, and blocking migrations."""
+"""The rules on a stack's members."""
 
 from collections.abc import Iterator
 
+from preflight._report.commands import command
 from preflight._verdict.move import Finding, Move, undecided
 from receipt._live_checks import Member
+from receipt._policy.checkpoints import Checkpoint, Hop, crossed_barriers, skipped_checkpoints
 from receipt._state import completion
 from receipt._state.release import pinned_of
 from receipt.errors import Unreadable
-from receipt.model import Pinned
+from receipt.model import Installed, Pinned
 from receipt.version import Version
+
+_VERSION_KEY = ("--ignore-not-found", "-o", "jsonpath={.data.version}")
 
 
 def members(move: Move) -> Iterator[Finding]:
-    """Only those that the recorded release and this one both have. The others have nothing to be compared with."""
+    """Compares each member that the target has with the receipt or, where there is none, with the target."""
     recorded = move.receipt.release
+    if not (move.receipt.version or move.receipt.attempt):
+        yield from _ahead_of_target(move)
     if not recorded:
         return
+    yield from _turned_on_again(move, recorded)
     goes_up = move.target > recorded.version
     for member in move.bundle.members:
         pinned, live = recorded.members.get(member.key), move.facts.members.get(member.key)
         if pinned is None or pinned.unchecked or live is None:
             continue
         if isinstance(live, Unreadable):
-            finding = undecided("release-mismatch", f"the release {member.key} is unreadable", live, member.name)
+            finding = _unreadable(member, live)
             yield finding if goes_up else finding._replace(severity="warning")
         elif pinned.label == pinned_of(member).label:
             # A revision that failed counts too, since it may have changed the workloads first.
@@ -66,3 +73,97 @@ def _lowest_expected(move: Move, pinned: Pinned, attempted: Pinned | None) -> Ve
     if attempt and attempted and attempt.to == move.baseline.lowest:
         return min(pinned.version, attempted.version)
     return None
+
+
+def _unreadable(member: Member, error: Unreadable) -> Finding:
+    return undecided("release-mismatch", f"the release {member.key} is unreadable", error, member.name)
+
+
+def _live_versions(move: Move, member: Member) -> list[Version]:
+    live = move.facts.members.get(member.key)
+    found = completion.sightings_of(pinned_of(member), live) if isinstance(live, tuple) else []
+    return sorted(one.version for one in found)
+
+
+def _ahead_of_target(move: Move) -> Iterator[Finding]:
+    """With no receipt, only the members show that a move would go back."""
+    for member in move.bundle.members:
+        if isinstance(error := move.facts.members.get(member.key), Unreadable):
+            yield _unreadable(member, error)
+        elif (live := _live_versions(move, member)) and live[-1] > member.version:
+            yield Finding(
+                "release-mismatch",
+                "refusal",
+                f"{member.key} is at {live[-1]}, and {move.target} would take it back to {member.version}.",
+                f"Do not go back. Apply the release of {move.bundle.stack} that runs, or a later one. {_how_to_find(move)}"
+                f"\nIf {member.name} may go back, waive this:"
+                + move.commands.waive("release-mismatch", move.target, member.name),
+                member.name,
+                f"would take the release {member.name} back",
+                "find the installed version",
+                voids_route=True,
+            )
+
+
+def without_receipt(move: Move, finding: Finding, first_line: Checkpoint | None) -> Finding:
+    """Completes `receipt-missing` for a stack. It gives a route only if the members show that the route leads up."""
+    live = {member: versions[-1] for member in move.bundle.members if (versions := _live_versions(move, member))}
+    stack_version = max((version for member, version in live.items() if member.has_stack_version), default=None)
+    if live:
+        shown = ", ".join(f"{member.name} {version}" for member, version in list(live.items())[:5])
+        finding = finding._replace(message=f"{finding.message} Its releases are at {shown}{', ...' * (len(live) > 5)}.")
+    adopt = (
+        f"{_how_to_find(move)}\nThen add this to the gate's release:{move.commands.adopt(move.target, stack_version)}"
+    )
+    if first_line is None or (stack_version and stack_version >= first_line.at_least):
+        return finding._replace(remedy=f"Do not go back. {adopt}", step="adopt the installed version", voids_route=True)
+    first = f"install the latest {Hop(first_line.at_least, first_line.below).name} first: it writes the receipt"
+    if stack_version:
+        return finding._replace(
+            remedy=f"It is older than {first_line.at_least}, so {first}.", checkpoints=(first_line,)
+        )
+    remedy = f"{adopt}\nOnly if that version is older than {first_line.at_least}, {first}."
+    return finding._replace(remedy=remedy, step="find the installed version", voids_route=True)
+
+
+def _how_to_find(move: Move) -> str:
+    commands = move.commands
+    releases = command("helm", "list", "--all-namespaces", *commands.cluster_flags("--kube-context"))
+    advice = f"The installed version is that of the bundle which lists these releases:{releases}"
+    if move.question.settings.in_subchart:
+        return advice
+    look = commands.kubectl_in(commands.namespace, "get", "configmap", f"{commands.release}-bundle", *_VERSION_KEY)
+    return f"{advice}\nThis shows the last version that the gate allowed, if it ever allowed one:{look}"
+
+
+def _turned_on_again(move: Move, recorded: Installed) -> Iterator[Finding]:
+    """A member that stayed behind while it was turned off must not skip what the others went through."""
+    policy = move.policy
+    for member in move.bundle.members:
+        left = recorded.turned_off.get(member.key)
+        if not (left and left.stack_version and member.version > left.version):
+            continue
+        skipped = [point.reason for point in skipped_checkpoints(policy, left.stack_version, move.target)]
+        skipped += [f"the barrier at {one.name}" for one in crossed_barriers(policy, left.stack_version, move.target)]
+        live = _live_versions(move, member)
+        if skipped and isinstance(error := move.facts.members.get(member.key), Unreadable):
+            yield _unreadable(member, error)
+        elif skipped and live and live[-1] <= left.version:
+            yield _left_behind(move, member, left.stack_version, live[-1], skipped[0])
+
+
+def _left_behind(move: Move, member: Member, since: Version, live: Version, skipped: str) -> Finding:
+    recorded = move.receipt.version or move.target
+    step, way = f"keep {member.name} turned off", "Keep it turned off, or take its chart through the missed releases."
+    if not (skipped_checkpoints(move.policy, since, recorded) or crossed_barriers(move.policy, since, recorded)):
+        step, way = f"apply {recorded} again first", f"Apply {recorded} again, with {member.name} turned on."
+    return Finding(
+        "release-mismatch",
+        "refusal",
+        f"{member.key} was turned off after {since}, and is still at {live}. It has missed a step ({skipped}).",
+        f"{way}\nIf its data does not need that, waive this:"
+        + move.commands.waive("release-mismatch", move.target, member.name),
+        member.name,
+        f"turns on the release {member.name}, which stayed behind",
+        step,
+    )

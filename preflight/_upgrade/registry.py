@@ -74,8 +74,16 @@ class _Client:
 
 def _stored_login(host: str, files: list[Path]) -> str | None:
     for file in filter(Path.exists, files):
-        stored = json.loads(file.read_bytes()).get("auths", {}).get(host, {}).get("auth")
-        if stored:
+        logins = json.loads(file.read_bytes()).get("auths", {})
+        for stored in (
+            entry["auth"] for key, entry in logins.items() if _host(key) == _host(host) and entry.get("auth")
+        ):
             # Encoded afresh, since the error for a malformed header would quote it.
             return "Basic " + base64.b64encode(base64.b64decode(stored)).decode()
     return None
+
+
+def _host(address: str) -> str:
+    """Gives the host in a key of Docker's logins, which may be a URL. Docker Hub has several, and gets one name."""
+    host = address.rpartition("://")[2].partition("/")[0]
+    return "docker.io" if re.fullmatch(r"(index\.|registry-1\.)?docker\.io", host) else host

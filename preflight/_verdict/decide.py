@@ -103,8 +103,9 @@ def _rules_for_rollback(move: Move) -> Iterator[Rule]:
         # It changes no workload's version, but a hook of the failed upgrade may have changed the data.
         yield versions.irreversible
         return
-    # A rollback to above everything that may be running is an upgrade under another name.
-    upward = _UPWARD if baseline.highest and move.target > baseline.highest else ()
+    # A rollback to above what was applied last is an upgrade under another name.
+    running = baseline.last_applied or baseline.highest
+    upward = _UPWARD if running and move.target > running else ()
     if move.question.marker is not None or baseline.last_applied:
         yield from (installed.untrusted, *_DOWNWARD, *upward, rollback.blocking_migrations)
     elif rollback.answers_a_refused_upgrade(move):

@@ -20,7 +20,7 @@ def reconcile(question: Question, facts: Facts) -> Baseline:
     if isinstance(facts.receipt, Unreadable):
         return Undetermined(source="unknown", receipt=_NO_RECEIPT, unreadable=(("receipt", facts.receipt),))
     stamp = Stamp("", question.now, "")
-    stored = with_done_attempt_closed(facts.receipt or _NO_RECEIPT, stamp, facts)
+    stored = with_done_attempt_closed(facts.receipt or _NO_RECEIPT, stamp, facts, question.target)
     receipt = with_prechecked_moves(stored, stamp, facts, question.bundle.stack)
     prechecked = None if receipt is stored else _last_record(facts)
     marker = current_marker(facts, receipt)
@@ -43,15 +43,15 @@ def reconcile(question: Question, facts: Facts) -> Baseline:
     return _with_details(baseline, question, facts, marker)
 
 
-def with_done_attempt_closed(receipt: Receipt, stamp: Stamp, facts: Facts) -> Receipt:
-    """Records the target of an attempt that is done by now, since no tool runs the writer again when a task ends."""
+def with_done_attempt_closed(receipt: Receipt, stamp: Stamp, facts: Facts, target: Version) -> Receipt:
+    """Ends an attempt that is done or undone by now."""
     if not receipt.attempt or isinstance(facts.applied, Unreadable):
         return receipt
     if receipt.attempt.release and receipt.attempt.release.marker and not facts.applied:
         return receipt
     from receipt._state.recording import close_if_done
 
-    return close_if_done(receipt, stamp, facts.members, facts.applied.version if facts.applied else None)
+    return close_if_done(receipt, stamp, facts.members, target, facts.applied.version if facts.applied else None)
 
 
 def with_prechecked_moves(receipt: Receipt, stamp: Stamp, facts: Facts, stack: str) -> Receipt:

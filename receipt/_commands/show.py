@@ -10,6 +10,7 @@ from receipt._commands.exit_status import explain
 from receipt._commands.session import Session
 from receipt._kube.cluster import Cluster, Resource
 from receipt._kube.jobs import job_states
+from receipt._kube.members import unsettled_releases
 from receipt._parse.names import RECEIPT_SUFFIX
 from receipt._state.codec import plain
 from receipt._state.marker import Marker, expects_marker, is_leftover, marker_name
@@ -42,7 +43,10 @@ def show(args: argparse.Namespace) -> int:
         raise Unreadable(f"There is no {store.where}.", "Add -A to list the receipts that there are.")
     lost = lost_jobs(session.cluster, receipt.migrations)
     marker = _marker_difference(session, receipt)
-    session.say(_as_text(receipt, store.where, lost, marker), as_json(receipt, lost) | {"markerDiffers": marker})
+    session.say(
+        _as_text(receipt, store.where, lost, marker) + _unfinished_stack(session, receipt),
+        as_json(receipt, lost) | {"markerDiffers": marker},
+    )
     if args.expect and (problem := _unexpected(receipt, args.expect, marker)):
         raise Refused(f"{args.expect} was expected, and {problem}.")
     return 0
@@ -158,11 +162,17 @@ def _as_text(receipt: Receipt, where: str, lost: Mapping[str, str], marker: str 
         head.append(["Writer failed", f"{ago(failure.at, now)}: {failure.summary}"])
     lagging = attempt.lagging if attempt and attempt.release else {}
     members = receipt.release.members if receipt.release else {}
+    turned_off = receipt.release.turned_off if receipt.release else {}
     earlier = len(receipt.history) - _HISTORY_SHOWN
     sections = {
         "": head,
         "Not in place when the writer last ran": [[name, why] for name, why in lagging.items()],
-        "Releases": [[key, member.chart, str(member.version)] for key, member in members.items()],
+        "Not in place when the gate last ran": [[name, why] for name, why in attempt.seen.items()] if attempt else [],
+        "Releases, as recorded": [[key, member.chart, str(member.version)] for key, member in members.items()],
+        "Turned off, and perhaps still there": [
+            [key, one.chart, str(one.version), f"last applied by {one.stack_version}"]
+            for key, one in turned_off.items()
+        ],
         "Migrations": [[key, *_status(receipt, key, lost.get(key))] for key in _migrations(receipt)],
         "Components": [[name, str(record.version)] for name, record in sorted(receipt.components.items())],
         "Waivers": [[waiver.name, f"to {waiver.to}", waiver.reason] for waiver in receipt.waivers.values()],
@@ -175,6 +185,29 @@ def _as_text(receipt: Receipt, where: str, lost: Mapping[str, str], marker: str 
     for title, rows in sections.items():
         if rows:
             lines += (["", title] if title else []) + table([list(map(one_line, row)) for row in rows], "  ")
+    return "\n".join(lines)
+
+
+def _unfinished_stack(session: Session, receipt: Receipt) -> str:
+    """Says what to run for a stack whose move is open. On a cluster it also names the releases that have failed."""
+    release = receipt.attempt.release if receipt.attempt else None
+    if not (release and release.members):
+        return ""
+    lines = [
+        "",
+        "",
+        f"The move to {release.version} is not finished. A release that fails keeps the writer from running.",
+    ]
+    if session.cluster:
+        lines += [
+            f"  {one_line(key)} {why}" for key, why in unsettled_releases(session.cluster, release.members).items()
+        ]
+    lines += ["This lists such releases:", "  helm list --all-namespaces --failed --pending"]
+    lines.append(
+        f"Fix them, and apply {release.version} again. With helmfile use `sync`: `apply` skips a failed release."
+    )
+    if receipt.version and receipt.version != release.version:
+        lines.append(f"To give the move up, apply {receipt.version} again in the same way.")
     return "\n".join(lines)
 
 

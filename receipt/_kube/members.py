@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from receipt._kube.cluster import Cluster, Resource
 from receipt._live_checks import Member
 from receipt._parse.labels import split_label
+from receipt._parse.names import check_name, check_namespace
 from receipt._state.completion import Seen, Sighting
 from receipt._state.release import pinned_of
 from receipt.bundle import CHART_LABEL, WORKLOAD_KINDS
@@ -27,11 +28,20 @@ _STATUSES = {"deployed", "failed", "superseded", "uninstalled", "uninstalling"}
 _STATUSES |= {"pending-install", "pending-upgrade", "pending-rollback"}
 
 
-def read_members(cluster: Cluster, members: tuple[Member, ...], records: Mapping[str, tuple[str, ...] | None]) -> Seen:
-    """Reads each member's live versions. One with `verify: helm` is read only if `records` has its revisions."""
+def read_members(
+    cluster: Cluster,
+    members: tuple[Member, ...],
+    records: Mapping[str, tuple[str, ...] | None],
+    *,
+    with_status: bool = False,
+) -> Seen:
+    """Reads each member's live version and, `with_status`, whether its workloads are rolled out.
+
+    `records` holds the revisions that the chart found. A member that needs them and has none is not read.
+    """
     by_label = [member for member in members if member.verify == "label"]
     lists = {
-        (m.namespace, kind): partial(_workloads, cluster, m.namespace, kind)
+        (m.namespace, kind): partial(_workloads, cluster, m.namespace, kind, with_status)
         for m in by_label
         for kind in WORKLOAD_KINDS
     }
@@ -47,7 +57,7 @@ def workloads_of(cluster: Cluster, namespaces: Iterable[str]) -> Iterator[tuple[
     """Each workload's release, as its namespace and name, then its kind and its metadata."""
     for namespace in namespaces:
         for kind in WORKLOAD_KINDS:
-            for metadata in _workloads(cluster, namespace, kind):
+            for metadata in (found["metadata"] for found in _workloads(cluster, namespace, kind)):
                 home = (metadata.get("annotations") or {}).get("meta.helm.sh/release-namespace", namespace)
                 yield (home, _release_name(metadata) or ""), kind, metadata
 
@@ -61,10 +71,10 @@ def _all_at_once(reads: Mapping[K, Callable[[], T]]) -> dict[K, T | Unreadable]:
         return dict(zip(reads, pool.map(fact, reads.values()), strict=True))
 
 
-def _workloads(cluster: Cluster, namespace: str, kind: str) -> list[dict[str, Any]]:
+def _workloads(cluster: Cluster, namespace: str, kind: str, with_status: bool = False) -> list[dict[str, Any]]:
     """The metadata of workloads. It skips an operator's, which may carry their owner's labels and change later."""
-    found = cluster.objects(Resource("apps/v1", f"{kind.lower()}s", namespace), metadata_only=True)
-    return [item["metadata"] for item in found if not item["metadata"].get("ownerReferences")]
+    found = cluster.objects(Resource("apps/v1", f"{kind.lower()}s", namespace), metadata_only=not with_status)
+    return [item for item in found if not item["metadata"].get("ownerReferences")]
 
 
 def _from_labels(
@@ -74,10 +84,19 @@ def _from_labels(
     for kind, found in workloads.items():
         if isinstance(found, Unreadable):
             return found
-        for metadata in found:
-            if _release_name(metadata) == member.name:
-                sightings += _in_label(member, f"{kind} {metadata['name']}", metadata.get("labels") or {})
+        for workload in found:
+            if _release_name(metadata := workload["metadata"]) == member.name:
+                shown = _in_label(member, f"{kind} {metadata['name']}", metadata.get("labels") or {})
+                sightings += [one._replace(is_ready=_is_ready(workload)) for one in shown]
     return tuple(sightings)
+
+
+def _is_ready(workload: dict[str, Any]) -> bool:
+    """True if it has as many ready pods as it wants, and is not stuck between two templates. Also if that is unknown."""
+    status = workload.get("status", {})
+    wanted = workload.get("spec", {}).get("replicas", status.get("desiredNumberScheduled", 0))
+    ready = status.get("readyReplicas", status.get("numberReady", 0))
+    return bool(ready >= wanted and not status.get("unavailableReplicas"))
 
 
 def _release_name(metadata: dict[str, Any]) -> str | None:
@@ -130,3 +149,19 @@ def _from_record(cluster: Cluster, member: Member, revision: str) -> Sighting:
     except (ValueError, LookupError, TypeError, AttributeError, OSError, EOFError, zlib.error):
         # The error's own words could quote the record.
         raise Unreadable(f"{member.namespace}/{name} is not a record that Helm 3 or 4 wrote.") from None
+
+
+def unsettled_releases(cluster: Cluster, keys: Iterable[str]) -> dict[str, str]:
+    """Says of each release whose newest revision is not deployed what it is. It reads only the labels of records."""
+    found = {}
+    for key in keys:
+        namespace, _, name = key.partition("/")
+        with suppress(Unreadable, ValueError):
+            resource = Resource("v1", "secrets", check_namespace(namespace))
+            records = cluster.objects(resource, selector=f"owner=helm,name={check_name(name)}", metadata_only=True)
+            newest = max(
+                (record["metadata"]["labels"] for record in records), key=lambda labels: int(labels["version"])
+            )
+            if newest["status"] != "deployed":
+                found[key] = f"has revision {newest['version']} in the state {newest['status']}"
+    return found

@@ -22,6 +22,7 @@ def with_live_checks(bundle: Bundle, root: Fields, defaults: Mapping[str, str | 
         requires=tuple(Requirement(e.name("instance"), e.namespace(), e.version("atLeast")) for e in requirements),
         health=tuple(_health(entry) for entry in root.entries("health", unique="name") if entry.applies),
         members=_members(root, bundle.version),
+        members_off=tuple(str(filled(e.raw["name"], e.variables)) for e in root.entries("releases") if not e.applies),
     )
 
 
@@ -49,7 +50,7 @@ def _member(entry: Fields, stack_version: Version) -> Member:
     if "/" in chart:
         raise entry.error("chart", f"{chart!r} is a path. Write the name in its Chart.yaml.")
     usual_label = entry.document.value.get("versionLabel", CHART_LABEL) if verify == "label" else CHART_LABEL
-    return Member(name, entry.namespace(), chart, version, verify, raw.get("label", usual_label))
+    return Member(name, entry.namespace(), chart, version, verify, raw.get("label", usual_label), "version" not in raw)
 
 
 def _component(entry: Fields, stack_version: Version, defaults: Mapping[str, str | bool]) -> Component:

@@ -90,6 +90,7 @@ def aimed(
         brings=release,
         brings_components=component_tags(bundle),
         lagging=attempt.lagging if attempt.release == release else {},
+        seen={},
     )
 
 
@@ -110,12 +111,13 @@ def refuse(
     revision: str | None = None,
     *,
     rollback: bool = False,
+    applied: Version | None = None,
 ) -> Receipt:
     """Keeps the last refusal for the operator, and its revision for the rollback gate."""
     refused = _refused_but(receipt, revision)
     if revision:
         refused[revision] = target
-    refusal = Refusal(to=target, at=stamp.at, summary=summary[:1000], rollback=rollback)
+    refusal = Refusal(to=target, at=stamp.at, summary=summary[:1000], rollback=rollback, applied=applied)
     return replace(receipt, refusal=refusal, refused_revisions=dict(list(refused.items())[-REFUSED_REVISIONS:]))
 
 

@@ -19,6 +19,8 @@ class Sighting(NamedTuple):
     # The label that was read, if it is not the chart's.
     label: str | None = None
     status: str = "deployed"
+    # False for a workload that was seen not to be rolled out.
+    is_ready: bool = True
 
 
 # By NAMESPACE/NAME. It holds no key for a member that was not read, and no sighting for one that is not there.
@@ -64,7 +66,7 @@ def awaited(receipt: Receipt, release: Installed) -> list[str]:
 def nothing_moved(receipt: Receipt, release: Installed, seen: Seen) -> bool:
     """True if every member is still as recorded, as after a mistyped selector."""
     recorded = receipt.release
-    if not (recorded and recorded.members and release.members and release.version != recorded.version):
+    if not (recorded and recorded.members and release.members):
         return False
     for key, member in release.members.items():
         live = seen.get(key)

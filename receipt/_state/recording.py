@@ -48,7 +48,7 @@ def write(
     if not lagging:
         new = _with_release(new, release, component_tags(bundle))
         return receipt if new == receipt else noted(new, stamp, "applied", target)
-    if receipt.version and completion.nothing_moved(declared, release, seen or {}):
+    if receipt.version and receipt.version != target and completion.nothing_moved(declared, release, seen or {}):
         return _withdrawn(declared, stamp, receipt.version, target)
     return _left_open(new, stamp, bundle, release, lagging)
 
@@ -64,15 +64,35 @@ def _refuse_unchecked_move(receipt: Receipt, bundle: Bundle) -> None:
         )
 
 
-def close_if_done(receipt: Receipt, stamp: Stamp, seen: Seen, applied: Version | None = None) -> Receipt:
-    """For the gate, since no tool runs the writer again when a task ends. `applied` is what the marker says."""
-    attempt = receipt.attempt
+def close_if_done(receipt: Receipt, stamp: Stamp, seen: Seen, target: Version, applied: Version | None) -> Receipt:
+    """Ends an attempt that is done or undone by now. The gate does this, since no tool runs the writer again for it.
+
+    `target` is that of the gate's own move, and `applied` is what the marker says.
+    """
+    attempt, recorded = receipt.attempt, receipt.version
     if not (attempt and attempt.release) or applied not in (None, attempt.to):
         return receipt
+    if recorded and recorded in (attempt.to, target) and completion.nothing_moved(receipt, attempt.release, seen):
+        return _withdrawn(receipt, stamp, recorded, attempt.highest)
     if not _shows_it_was_applied(receipt, attempt) or completion.lagging(receipt, attempt.release, seen):
+        return receipt
+    # Unless a writer has seen every member in place, the release may never have come up.
+    was_whole = attempt.lagging and not attempt.lagging.keys() & attempt.release.members.keys()
+    goes_back = target != attempt.to and (target == recorded or target < attempt.to)
+    is_ready = all(one.is_ready for found in seen.values() if isinstance(found, tuple) for one in found)
+    if not was_whole and (goes_back or not is_ready):
         return receipt
     new = _with_release(receipt, attempt.release, attempt.brings_components)
     return noted(new, stamp, "applied", attempt.to, reason="the next gate found it in place")
+
+
+def with_members_seen(receipt: Receipt, seen: Seen) -> Receipt:
+    """Notes which members the gate found unfinished. A member that fails keeps the writer from running."""
+    attempt = receipt.attempt
+    if not (attempt and attempt.release):
+        return receipt
+    lagging = completion.lagging(receipt, attempt.release, seen)
+    return replace(receipt, attempt=replace(attempt, seen={key: why for key, why in lagging.items() if key in seen}))
 
 
 def _shows_it_was_applied(receipt: Receipt, attempt: Attempt) -> bool:

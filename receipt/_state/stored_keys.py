@@ -83,6 +83,7 @@ FIELDS: dict[Any, dict[str, tuple[str, Kind]]] = {
         "version": ("version", _VERSION),
         "label": ("label", None),
         "unchecked": ("unchecked", None),
+        "stackVersion": ("stack_version", _VERSION),
     },
     model.Installed: {
         "version": ("version", _VERSION),
@@ -91,6 +92,7 @@ FIELDS: dict[Any, dict[str, tuple[str, Kind]]] = {
         "componentDowngrade": ("component_downgrade", None),
         "marker": ("marker", None),
         "members": ("members", ByName(model.Pinned)),
+        "turnedOff": ("turned_off", ByName(model.Pinned)),
         "blocking": ("blocking", InOrder(None)),
         "switches": ("switches", None),
         "inputs": ("inputs", None),
@@ -110,12 +112,14 @@ FIELDS: dict[Any, dict[str, tuple[str, Kind]]] = {
         "brings": ("brings", model.Installed),
         "bringsComponents": ("brings_components", None),
         "lagging": ("lagging", None),
+        "seen": ("seen", None),
     },
     model.Refusal: {
         "to": ("to", _VERSION),
         "at": ("at", _TIME),
         "summary": ("summary", None),
         "rollback": ("rollback", None),
+        "applied": ("applied", _VERSION),
     },
     model.Guard: {
         "stackVersion": ("stack_version", _VERSION),

@@ -21,12 +21,12 @@ releases:
 
 class Initialised:
     def __init__(self, kube, folder, releases=RELEASES):
-        self.kube, self.folder = kube, folder
+        self.kube, self.folder, self.home = kube, folder, kube.namespace
         for name in ("db", "web"):
             vendors.plain(folder, name, "0.20.0", vendors.part(name, vendors.INSTANCE, vendors.CHART))
         (folder / "helmfile.yaml").write_text(releases.replace("NAMESPACE", kube.namespace))
         self.env = {"HELM_PLUGINS": str(tools.ROOT / "tests/harness"), "HELMFILE_UPGRADE_NOTICE_DISABLED": "1"}
-        self.env["PATH"] = os.pathsep.join([str(tools.helmfile().parent), kube.environment()["PATH"]])
+        self.env["PATH"] = os.pathsep.join([kube.environment()["PATH"], str(tools.helmfile().parent)])
         self.bundle = folder / "upgrade-gate/bundle.yaml"
 
     def run(self, *command, **variables):
@@ -37,7 +37,7 @@ class Initialised:
         for name, own in charts.items():
             path = self.folder / name / "Chart.yaml"
             path.write_text(re.sub("(?m)^version: .*", f"version: {own}", path.read_text()))
-        place = ["--helmfile=.", "--stack=acme", "-n", self.kube.namespace]
+        place = ["--helmfile=.", "--stack=acme", "-n", self.home]
         return self.run("stack-preflight", "init", *place, "--stack-version", version, "--yes", *flags).ok()
 
     def helmfile(self, *words):

@@ -1,8 +1,9 @@
-"""A stack under helmfile: a small model of its members, with the real gate and writer.
+"""A stack under helmfile, Argo CD or Flux: a small model of its members, with the real gate and writer.
 
 Each step checks the receipt and the verdict against what the members really run.
 """
 
+import copy
 from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cache
@@ -23,15 +24,16 @@ BLOCKING = {"id": "add-tenants", "introducedIn": "2.0.0", "blocking": True}
 
 
 @cache
-def release(version, search=False):
+def release(version, search=False, has_helm_records=True):
     """`legacy` is removed in 2, and `web` is renamed in 3. The chart of `cache` changes only once."""
     major = V(version).major
     members = [{"name": "cache", "version": "7.0.0" if major < 3 else "8.0.0", "verify": "helm"}]
     members += [{"name": name, "verify": "helm"} for name in ("db", "schema")]
     members += [{"name": "api"}, {"name": "web" if major < 3 else "site"}, {"name": "search", "when": "search"}]
     members += [{"name": "legacy"}] if major == 1 else []
+    members = [member | ({} if has_helm_records else {"verify": "label"}) for member in members]
     fields = {"vars": {"search": False}, "releases": members, "migrations": [BLOCKING] if major > 1 else []}
-    return bundle(version, {"search": search}, **fields)
+    return bundle(version, {"search": search}, policy={"receiptsSince": "1.0.0"}, **fields)
 
 
 @dataclass
@@ -43,10 +45,11 @@ class Live:
     deployed: object = None
     # The version of its newest revision, if that one failed.
     failed: object = None
+    is_ready: bool = True
 
     def sightings(self, member):
         if member.verify == "label":
-            return (Sighting("a workload", member.chart, self.label),) if self.label else ()
+            return (Sighting("a workload", member.chart, self.label, is_ready=self.is_ready),) if self.label else ()
         revisions = {"failed": self.failed, "deployed": self.deployed}
         return tuple(Sighting("a revision", member.chart, at, None, state) for state, at in revisions.items() if at)
 
@@ -68,6 +71,49 @@ class Stack:
     has_old_data: bool = False
     decision: object = None
     clock: int = 0
+    tool: str = "helmfile"
+    # Under Argo CD and Flux: what the gate and the writer last passed with. Each runs only when that changes.
+    synced: dict = field(default_factory=dict)
+    has_lost_receipt: bool = False
+
+    def release(self, version, search=None):
+        return release(str(version), self.search if search is None else search, self.tool != "argo")
+
+    def apply_whole(self, version):
+        return self.helmfile(version) if self.tool == "helmfile" else self.commit(version)
+
+    def commit(self, version, failure=None, task="complete"):
+        """A commit under Argo CD or Flux. Each wave waits until the one before is ready. True if all have passed."""
+        target = self.release(version)
+        if self.synced.get("gate") != target:
+            if not self.gate(target):
+                return False
+            self.synced["gate"] = target
+        else:
+            self.decision = decide(*self._question(target))
+        members = {member.name: member for member in target.members}
+        for name in set(self.live) - members.keys():
+            del self.live[name]  # It is pruned.
+        for name in (name for name in (*DATA, *APPS) if name in members):
+            before = copy.copy(self.live.get(name))
+            if name == "api" and target.version.major == 2 and self.task != "complete":
+                return False
+            is_unchanged = before and before.runs(members[name]) and before.is_ready
+            if not (is_unchanged or self._upgrade(members[name], "sync", failure)):
+                if self.tool == "flux" and before and before.deployed:
+                    # Its remediation is a rollback.
+                    self.live[name] = Live(before.deployed, before.deployed)
+                return False
+            if name == "schema":
+                self.has_old_data |= target.version.major < 3
+                self._start_task(target, task)
+        if self.synced.get("writer") != target:
+            self.writer(target)
+            self.synced["writer"] = target
+        return True
+
+    def lose_receipt(self):
+        self.receipt, self.has_lost_receipt = Receipt(), True
 
     def stamp(self):
         self.clock += 1
@@ -82,7 +128,7 @@ class Stack:
 
     def helmfile(self, version, verb="sync", selected=(*DATA, *APPS), failure=None, task="complete", waivers=()):
         """True if it exits 0. `failure` is a member, and "before" or "after" for the hook that fails."""
-        target = release(version, self.search)
+        target = self.release(version)
         if not self.gate(target, waivers):
             return False
         members = {member.name: member for member in target.members}
@@ -99,14 +145,19 @@ class Stack:
         self.writer(target)
         return True
 
+    def _question(self, target, waivers=()):
+        question = Question(target, target.version, NOW, Settings(waivers=waivers), marker="")
+        return question, Facts(self.receipt, "a workload" if self.live else None, members=self.seen(target))
+
     def gate(self, target, waivers=()):
-        stamp, footprint = self.stamp(), "a workload" if self.live else None
-        question = Question(target, target.version, stamp.at, Settings(waivers=waivers), marker="")
-        self.decision = decide(question, Facts(self.receipt, footprint, members=self.seen(target)))
+        stamp = self.stamp()
+        self.decision = decide(*self._question(target, waivers))
         is_allowed = self.decision.verdict == "allowed"
         if not waivers:
             self._check_verdict(target, is_allowed)
         self._store(recorded(self.receipt, stamp, self.decision), waivers)
+        if not self.receipt.attempt and self.receipt.version:
+            self.highest = self.receipt.version
         if is_allowed:
             self.highest = max(self.highest or target.version, target.version)
         return is_allowed
@@ -139,7 +190,7 @@ class Stack:
         if verb == "apply" and (live.failed or live.deployed) == member.version:
             return True
         if failure != (member.name, "before"):
-            live.label = member.version
+            live.label, live.is_ready = member.version, failure != (member.name, "hangs")
         if failure and failure[0] == member.name:
             live.failed = member.version
             return False
@@ -156,21 +207,25 @@ class Stack:
         news = [event for event in receipt.history if event.id == str(self.clock) and event.action == "applied"]
         if news and not waivers:
             has_search = "default/search" in receipt.release.members
-            assert self.is_in_place(release(str(receipt.version), has_search)), "it records what is not running"
+            assert self.is_in_place(self.release(receipt.version, has_search)), "it records what is not running"
         self.receipt = receipt
 
     def _check_verdict(self, target, is_allowed):
         if is_allowed:
-            # The versions of `cache` are its own, and `search` may have been left behind while it was off.
+            # The versions of `cache` are its own.
             for name, live in self.live.items():
-                is_stepped = name not in ("cache", "search") and any(m.name == name for m in target.members)
-                if is_stepped and live.label:
+                if name != "cache" and live.label and any(m.name == name for m in target.members):
                     assert target.version.major - live.label.major < 2, "a member skips a major"
-            if target.version.major > 2 and self.has_old_data:
+                    is_blind = self.has_lost_receipt and not (self.receipt.version or self.receipt.attempt)
+                    assert not (is_blind and target.version < live.label), "with no receipt, a member goes back"
+            if target.version.major > 2 and self.has_old_data and not self.has_lost_receipt:
                 assert self.task == "complete", "3.0 runs without the migration"
             return
-        whole = release(str(self.highest), self.search) if self.highest else None
+        if self.has_lost_receipt:
+            return
+        whole = self.release(self.highest) if self.highest else None
         is_next = whole and whole.version <= target.version and target.version.major - whole.version.major < 2
         was_asked = self.receipt.attempt and "default/search" in self.receipt.attempt.release.members
-        waits_for_search = was_asked and not self.is_in_place(release(str(self.highest), True))
-        assert not (is_next and self.is_in_place(whole) and not waits_for_search), "a safe move is refused"
+        waits_for_search = was_asked and not self.is_in_place(self.release(self.highest, True))
+        is_up = all(live.is_ready for live in self.live.values())
+        assert not (is_next and self.is_in_place(whole) and is_up and not waits_for_search), "a safe move is refused"

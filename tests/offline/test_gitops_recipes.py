@@ -132,7 +132,7 @@ def health_of(application):
 
 
 def source(version="3.0.0", **helm):
-    return {"source": {"chart": "stack-gate", "targetRevision": "0.3.0", "helm": {"values": version, **helm}}}
+    return {"source": {"chart": "stack-gate", "targetRevision": "0.2.0", "helm": {"values": version, **helm}}}
 
 
 def sources(version):
@@ -162,6 +162,7 @@ def child(spec=NEW, compared=None, sync="Synced", phase="Succeeded", ran=None, d
 STALE, RUNNING = "Progressing: The status is that of an older spec.", "Progressing: A sync is running."
 WAITING, FAILED, HEALTHY = "Progressing: It is not synced.", "Degraded: Job failed", "Healthy:"
 SKIPPED = "Degraded: Its hooks have not run. Sync the whole Application."
+NO_CHART = [{"type": "ComparisonError", "message": "no such chart"}]
 CHILDREN = {
     "just created": ({"metadata": {}, "spec": NEW}, STALE),
     "stale values": (child(compared=OLD, ran=OLD), STALE),
@@ -173,6 +174,8 @@ CHILDREN = {
     "stale after a refusal": (child(compared=REFUSED, ran=REFUSED, phase="Failed"), STALE),
     "compared, not yet synced": (child(sync="OutOfSync", ran=OLD), WAITING),
     "cannot be compared": (child(sync="Unknown", ran=OLD), WAITING),
+    "cannot be rendered": (child(sync="Unknown", ran=OLD, conditions=NO_CHART), "Degraded: no such chart"),
+    "fixed after it could not be rendered": (child(compared=OLD, sync="Unknown", conditions=NO_CHART), STALE),
     "fixed, not yet synced": (child(sync="OutOfSync", ran=REFUSED, phase="Failed"), WAITING),
     "sync requested": (child() | {"operation": {"sync": {}}}, RUNNING),
     "applied, hook running": (child(phase="Running"), RUNNING),

@@ -4,7 +4,9 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
-from preflight._upgrade.registry import list_tags
+import pytest
+
+from preflight._upgrade.registry import _stored_login, list_tags
 
 PAGES = {
     "/v2/charts/acme/tags/list": (["1.0.0"], '</v2/charts/acme/tags/list?last=1.0.0&n=1>; rel="next"'),
@@ -29,3 +31,17 @@ def test_every_page_of_tags_is_read():
         finally:
             server.shutdown()
     assert tags == ["1.0.0", "v2.0.0"]
+
+
+@pytest.mark.parametrize(
+    ("host", "key", "is_found"),
+    [
+        ("registry-1.docker.io", "https://index.docker.io/v1/", True),
+        ("charts.example:5000", "https://charts.example:5000", True),
+        ("charts.example", "https://index.docker.io/v1/", False),
+        ("docker.io.example", "https://index.docker.io/v1/", False),
+    ],
+)
+def test_login_is_found_under_the_key_that_docker_gives_it(write, host, key, is_found):
+    logins = write("config.json", json.dumps({"auths": {key: {"auth": "YTpi"}}}))
+    assert _stored_login(host, [logins]) == ("Basic YTpi" if is_found else None)

@@ -1,47 +1,44 @@
-"""Generated orders of helmfile commands. tests/model/stack.py holds what each step checks."""
+"""Generated histories of a stack, and the reverts that Argo CD and Flux make, in the order in which they run the hooks."""
 
-import random
 from collections import Counter
 
-from tests.model.stack import APPS, DATA, VERSIONS, Stack
+import pytest
 
-NAMES = [*DATA, *APPS]
-
-
-def next_step(stack, chance):
-    action = chance.choice(["helmfile"] * 10 + ["end_task", "end_task", "switch_search", "destroy"])
-    if action == "end_task":
-        return action, chance.choice(["complete", "failed"])
-    if action == "destroy":
-        return action, chance.choice(NAMES)
-    if action == "switch_search":
-        return (action,)
-    here = VERSIONS.index(str(stack.highest))
-    version = VERSIONS[max(0, min(here + chance.choice([0, 0, 0, 1, 1, 1, 2, 3, -1, -2]), len(VERSIONS) - 1))]
-    one = chance.choice(NAMES)
-    selected = chance.choice([NAMES, NAMES, NAMES, DATA, APPS, [one], [name for name in NAMES if name != one], []])
-    failure = chance.choice([None, None, (chance.choice(NAMES), chance.choice(["before", "after"]))])
-    task = chance.choice(["complete", "complete", "failed", "running"])
-    return action, version, chance.choice(["apply", "sync"]), selected, failure, task
+from tests.model import stack_histories
+from tests.model.stack import Stack
+from tests.world import V
 
 
-def run(seed, outcomes):
-    chance, stack = random.Random(seed), Stack()
-    steps = [("helmfile", chance.choice(VERSIONS[:3]), "sync", chance.choice([NAMES, NAMES, DATA]))]
-    try:
-        stack.helmfile(*steps[0][1:])
-        for _ in range(1 + seed % 8):
-            steps.append(next_step(stack, chance))
-            getattr(stack, steps[-1][0])(*steps[-1][1:])
-            outcomes.update([stack.decision.verdict, *(event.action for event in stack.receipt.history[-1:])])
-        steps.append(("helmfile", str(stack.highest)))
-        assert stack.helmfile(str(stack.highest)), "a retry does not finish"
-    except AssertionError as error:
-        raise AssertionError(f"seed {seed}: {error}\n" + "\n".join(map(str, steps))) from error
+def test_no_history_records_what_is_not_running_or_gets_past_a_refusal_and_each_has_its_ways_out():
+    outcomes = sum(map(stack_histories.run, range(1200)), Counter())
+    seen = ("allowed", "refused", "began", "applied", "withdrew", "release-mismatch", "receipt-missing")
+    assert min(outcomes[name] for name in seen) > 20, outcomes
 
 
-def test_no_order_records_what_is_not_running_or_gets_past_a_refusal_and_a_retry_always_finishes():
-    outcomes = Counter()
-    for seed in range(2000):
-        run(seed, outcomes)
-    assert min(outcomes[name] for name in ("allowed", "refused", "began", "applied", "withdrew")) > 100, outcomes
+@pytest.mark.parametrize("tool", ["argo", "flux"])
+def test_attempt_ends_once_a_revert_has_brought_every_member_back(tool):
+    stack = Stack(tool=tool)
+    stack.commit("1.1.0")
+    assert not stack.commit("2.0.0", ("db", "after"))
+    stack.commit("1.1.0")
+    assert stack.commit("1.1.1"), stack.decision.blocking
+    assert (stack.receipt.version, stack.receipt.attempt) == (V("1.1.1"), None)
+
+
+@pytest.mark.parametrize("first_try", [[], ["2.0.1"]], ids=["at once", "after a fix that hangs too"])
+def test_version_that_never_came_up_is_not_recorded_by_the_run_that_leaves_it(first_try):
+    stack = Stack(tool="argo")
+    stack.commit("1.1.0")
+    for version in ["2.0.0", *first_try]:
+        assert not stack.commit(version, ("web", "hangs"))
+    assert stack.commit("1.1.0"), stack.decision.blocking
+    assert [event.version for event in stack.receipt.history if event.action == "applied"] == [V("1.1.0")]
+
+
+def test_version_that_came_up_after_its_sync_had_failed_is_recorded_by_the_next_gate():
+    stack = Stack(tool="argo")
+    stack.commit("1.1.0")
+    stack.commit("2.0.0", ("web", "hangs"))
+    assert not stack.commit("3.0.0")
+    stack.live["web"].is_ready = True
+    assert stack.commit("3.0.0"), stack.decision.blocking

@@ -41,9 +41,6 @@
   {{- fail "upgrade-gate.v1.migration: \"rules\" are for the library's own account. Grant them to your \"serviceAccountName\" yourself." -}}
 {{- end -}}
 {{- $receiptNamespace := $args.receiptNamespace | default $config.namespace -}}
-{{- if and (ne $receiptNamespace $config.namespace) (not $args.serviceAccountName) -}}
-  {{- fail "upgrade-gate.v1.migration: to report to another namespace, pass a \"serviceAccountName\" that is listed in upgradeGate.reporters there." -}}
-{{- end -}}
 
 {{- /* All ids are in the name, so that going back below any one of them ends a detached run. */ -}}
 {{- $prefix := printf "%s-%s" $config.prefix (regexReplaceAll "[^a-z0-9]+" (join "-" (sortAlpha $ids) | lower) "-") -}}
@@ -85,7 +82,16 @@
 {{/* Takes config, the Job's name, and perhaps annotations. */}}
 {{- define "upgrade-gate.v1._task-account" -}}
 {{- if not .config.args.serviceAccountName -}}
-{{- $rules := prepend (.config.args.rules | default list) (include "upgrade-gate.v1._receipt-rule" .config | fromJson) -}}
+{{- $receiptRule := include "upgrade-gate.v1._receipt-rule" .config | fromJson -}}
+{{- $rules := .config.args.rules | default list -}}
+{{- if eq .config.receiptNamespace .config.namespace -}}
+  {{- $rules = prepend $rules $receiptRule -}}
+{{- else if .config.createRoles -}}
+  {{- /* The gate's release comes first, so its namespace exists by now. */ -}}
+  {{- $subject := dict "kind" "ServiceAccount" "namespace" .config.namespace "name" .config.account -}}
+  {{- include "upgrade-gate.v1._grant" (dict "config" .config "name" (printf "%s:%s" .config.namespace .config.name)
+    "namespace" .config.receiptNamespace "rules" (list $receiptRule) "subjects" (list $subject) "annotations" .annotations) }}
+{{- end -}}
 {{- /* To tell a deleted Job from a failed task. */ -}}
 {{- $rules = append $rules (dict "apiGroups" (list "batch") "resources" (list "jobs") "verbs" (list "get") "resourceNames" (list .job)) -}}
 {{- include "upgrade-gate.v1._account" (dict "config" .config "name" .config.name "annotations" .annotations "rules" $rules) }}

@@ -78,6 +78,8 @@ Gives what is installed, as JSON. Takes config and the facts. Its `case` is one 
 
 {{- if and (not .footprint) (or (not .marker) (and .marker.precheckedAfter (not .config.isAlone))) -}}
   {{- dict "case" "doubt" "why" "the footprint was not read" | toJson -}}
+{{- else if .config.bundle.releases -}}
+  {{- dict "case" "doubt" "why" "only the gate reads what a stack's members show" | toJson -}}
 {{- else if $shown.why -}}
   {{- dict "case" "doubt" "why" $shown.why | toJson -}}
 {{- else if $adoption -}}

@@ -42,4 +42,6 @@ data:
   settings: {{ list $root.Values.vars $config.values | toJson | sha256sum | quote }}
   {{- /* helm-diff renders "upgrade 1", which Helm never stores, so `helmfile apply` never skips this release. Argo CD always renders "install 1". */}}
   run: {{ ternary "upgrade" "install" $root.Release.IsUpgrade }} {{ $root.Release.Revision }}
+    {{- /* Nor does it skip a first install that was refused, whichever of the two it takes that for. */}}
+    {{- if and $root.Release.IsInstall (lookup "batch/v1" "Job" $config.namespace "") }} on a cluster{{ end }}
 {{- end -}}

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from preflight._ci.lints.helmfile_bundles import lint_agreement, lint_members, problem
+from preflight._ci.lints.helmfile_members import lint_age, lint_member_charts
 from preflight._ci.old_releases import needs_no_gate
 from preflight._ci.problems import Problem
 from preflight._helm.helmfile_state import LABEL, Helmfile, Release
@@ -61,6 +62,11 @@ def lint_helmfile(path: str, environment: str | None = None) -> Iterator[Problem
         if given.release.role != "writer":
             yield from lint_agreement(given, writers, bundles)
     yield from lint_members(helmfile, stacks)
+    for writer in writers:
+        yield from lint_age(writer)
+    # With several stacks, nothing says to which of them a chart's task reports.
+    if len(stacks) == 1:
+        yield from lint_member_charts(helmfile, *stacks[0])
 
 
 def lint_roots(path: str) -> Iterator[Problem]:

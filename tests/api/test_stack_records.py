@@ -1,0 +1,152 @@
+"""A stack's record is true, under real helmfile in the layout that `init` writes."""
+
+import json
+import shlex
+import shutil
+
+import pytest
+
+from tests.harness import released, vendors
+from tests.harness.helmfiles import Initialised
+from tests.harness.kube import claim
+
+TASK = """{{ include "upgrade-gate.v1.migration" (dict "context" . "id" "fill" "instance" "acme" "receiptNamespace" "HOME"
+  "container" (dict "image" "busybox:1.37")) }}"""
+
+
+@pytest.fixture
+def stack(api, tmp_path):
+    return Initialised(api, tmp_path)
+
+
+def test_mistyped_environment_is_an_error_and_a_member_that_was_turned_off_is_not_forgotten(stack, api):
+    stack.release("2.1.0", db="2.1.0")
+    stack.helmfile("sync").ok()
+    stack.bundle.write_text(stack.bundle.read_text().replace("policy:\n", 'policy:\n  stops: [{version: "2.2"}]\n'))
+    stack.release("2.2.0", db="2.2.0")
+    stack.helmfile("-e", "defualt", "sync").failed("No release is in the environment defualt")
+    assert api.receipt()["version"] == "2.1.0"
+
+    stack.helmfile("-e", "external", "sync").ok()
+    shown = api.program("stack-receipt", "show").ok().out
+    assert f"Turned off, and perhaps still there\n  {api.namespace}/db  db  2.1.0  last applied by 2.1.0" in shown
+    stack.release("2.3.0", db="2.3.0")
+    stack.helmfile("sync").failed("db was turned off after 2.1.0", "Apply 2.2.0 again, with db turned on")
+    assert stack.charts() == ["db-2.1.0", "web-0.20.0"]
+
+
+@pytest.mark.parametrize("left", ["its release", "its claim"])
+def test_optional_member_proves_an_installation_and_a_second_apply_is_refused_too(stack, api, cli, write, left):
+    stack.run("helmfile", "sync").ok()
+    api.helm("uninstall", "web", *(["db"] if left == "its claim" else [])).ok()
+    if left == "its claim":
+        api.create(claim(labels={"app.kubernetes.io/instance": "db"}))
+    stack.release("1.1.0")
+    stack.release("3.0.0", db="3.0.0", web="3.0.0")
+    if left == "its claim":
+        # With no `atomic`, the refused first install stays as the baseline of the next diff.
+        gate = stack.folder / "upgrade-gate/gate.yaml.gotmpl"
+        gate.write_text(gate.read_text().replace("atomic: true", "atomic: false"))
+    for _ in range(2):
+        stack.helmfile("apply").failed("receipt-missing")
+    assert "web-3.0.0" not in stack.charts()
+
+    saved = write("saved.yaml", api.kubectl("get", "configmap", "acme-upgrade-receipt", "-o", "yaml"))
+    offline = cli("stack-preflight check -o json --receipt", saved, stack.bundle)
+    assert (offline.codes, offline.json["summary"]) == (
+        {"receipt-missing": "refusal"},
+        json.loads(api.receipt()["refusal"])["summary"],
+    )
+
+
+def test_lost_receipt_brings_no_advice_and_no_move_below_what_the_members_show(stack, api):
+    stack.release("1.1.0")
+    stack.release("3.0.1", db="3.0.1", web="3.0.1")
+    stack.helmfile("sync").ok()
+    api.kubectl("delete", "configmap", "acme-upgrade-receipt")
+    refusal = stack.helmfile("sync").failed("finds no receipt. Find the installed version.", "db 3.0.1, web 3.0.1")
+    assert "Route:" not in refusal.text
+    assert api.follow(refusal, "-bundle").out == "3.0.1"
+    assert "db-3.0.1" in api.follow(refusal, "helm list").out
+
+    stack.release("1.1.0", db="0.20.0", web="0.20.0")
+    stack.helmfile("sync").failed("db is at 3.0.1, and 1.1.0 would take it back to 0.20.0")
+    stack.release("3.0.1", db="3.0.1", web="3.0.1")
+    stack.helmfile("sync", *shlex.split(refusal.printed("adopt", INSTALLED_VERSION="3.0.1"))).ok()
+    assert (api.receipt()["version"], stack.charts()) == ("3.0.1", ["db-3.0.1", "web-3.0.1"])
+
+
+def test_show_names_the_member_that_failed_and_what_to_run(stack, api, cli, write):
+    stack.release("1.1.0")
+    stack.helmfile("sync").ok()
+    broken = stack.folder / "web/templates/broken.yaml"
+    broken.write_text("{apiVersion: v1, kind: Service, metadata: {name: broken}, spec: {ports: [{port: 0}]}}")
+    stack.release("1.2.0", db="1.2.0", web="1.2.0")
+    stack.helmfile("sync").failed("broken")
+    shown = api.program("stack-receipt", "show").ok()
+    assert f"{api.namespace}/web has revision 2 in the state failed" in shown.out
+    assert "web" in api.follow(shown, "helm list").out
+
+    stack.helmfile("sync", "-l", "name=web").failed("broken")
+    saved = write("saved.yaml", api.kubectl("get", "configmap", "acme-upgrade-receipt", "-o", "yaml"))
+    for_support = cli("stack-receipt show --receipt", saved).ok().out
+    assert f"when the gate last ran\n  {api.namespace}/web  has revision 2 (1.2.0) in the state failed" in for_support
+    assert "apply 1.2.0 again" in for_support
+
+
+def test_migration_in_a_member_is_one_include_and_a_run_of_init(stack, api):
+    home = api.in_new_namespace()
+    stack.home = home.namespace
+    stack.release("1.1.0")
+    (stack.folder / "db/templates/fill.yaml").write_text(TASK.replace("HOME", "elsewhere"))
+    lint = ["stack-preflight", "lint", "--helmfile=helmfile.yaml.gotmpl"]
+    stack.run(*lint).failed("member-unrenderable", "migration-undeclared", f'"receiptNamespace" "{home.namespace}"')
+
+    (stack.folder / "db/templates/fill.yaml").write_text(TASK.replace("HOME", home.namespace))
+    stack.release("1.2.0", db="1.2.0")
+    assert "{id: fill, introducedIn: 1.2.0}" in stack.bundle.read_text()
+    stack.run(*lint).ok()
+    api.helm("install", "db", stack.folder / "db").ok()
+    account = f"--as=system:serviceaccount:{api.namespace}:db-fill-task"
+    assert home.kubectl("auth", "can-i", "patch", "configmap/acme-upgrade-receipt", account) == "yes\n"
+
+
+BY_VARIABLE = """\
+releases:
+  - {name: web, namespace: NAMESPACE, chart: ./web}
+{{- if eq (env "HELMFILE_ENV") "edge" }}
+  - {name: {{ print "ca" "che" }}, namespace: NAMESPACE, chart: ./cache}
+{{- else }}
+  - {name: {{ print "d" "b" }}, namespace: NAMESPACE, chart: ./db}
+{{- end }}
+"""
+
+
+def test_bundle_holds_the_members_of_environments_that_a_variable_chooses(api, tmp_path):
+    stack = Initialised(api, tmp_path, BY_VARIABLE)
+    (tmp_path / "helmfile.yaml").rename(tmp_path / "helmfile.yaml.gotmpl")
+    vendors.plain(tmp_path, "cache", "1.0.0", vendors.part("cache", vendors.INSTANCE, vendors.CHART))
+    for site in ("core", "edge"):
+        stack.env["HELMFILE_ENV"] = site
+        stack.release("1.1.0")
+    for site in ("core", "edge"):
+        stack.env["HELMFILE_ENV"] = site
+        stack.run("stack-preflight", "lint", "--helmfile=helmfile.yaml.gotmpl").ok()
+        assert stack.release("1.1.0").out.startswith("Everything is up to date.")
+    stack.release("1.1.0", "--prune")
+    assert "{name: db" not in stack.bundle.read_text()
+
+
+def test_layout_of_0_2_0_gets_the_fixes_from_another_run_of_init_and_lint_says_so(stack, api):
+    old = shutil.copytree(released.source("0.2.0"), stack.folder.parent / f"{stack.folder.name}-old", symlinks=True)
+    program = ["python", "-c", "import sys, preflight.cli; sys.exit(preflight.cli.main())"]
+    flags = ["--helmfile=.", "--stack=acme", "-n", api.namespace, "--stack-version=1.1.0", "--yes"]
+    stack.run(*program, "init", *flags, PYTHONPATH=str(old)).ok()
+    lint = ["stack-preflight", "lint", "--helmfile=helmfile.yaml.gotmpl"]
+    stack.run(*lint).failed("layout-outdated")
+
+    stack.release("1.1.0")
+    stack.run(*lint).ok()
+    assert 'instance in (db)", when: db--enabled' in stack.bundle.read_text()
+    assert "precheck: true" in (stack.folder / "upgrade-gate/gate.yaml.gotmpl").read_text()
+    stack.run("helmfile", "-e", "defualt", "template").failed("No release is in the environment")
