@@ -1,6 +1,6 @@
 """Histories as lists of steps, so that one can be drawn at random, shrunk, and replayed on a real cluster.
 
-`make soak` runs this module.
+`make soak` runs this module. Its arguments are the number of histories and, if not one for each core, of processes.
 """
 
 import random
@@ -10,7 +10,8 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 
 from tests.model.customer import follow_the_advice
-from tests.model.releases import VERSIONS
+from tests.model.hooks import READS
+from tests.model.releases import PLAIN, VERSIONS, Extras
 from tests.model.world import FAILS_AFTER, FAILS_BEFORE, GATE_DELETED, NO_HOOKS, WHOLE, World
 
 WITH_HOOKS = [WHOLE] * 5 + [FAILS_BEFORE, FAILS_AFTER]
@@ -23,6 +24,24 @@ ON_THE_LOCK = ["toggle_lock", "toggle_lock", "lift_lock"]
 
 def next_step(world, pick, actions=ANY_ACTION, ways=ANY_WAY):
     """A method of World and its arguments. `pick` chooses one item of a list."""
+    step = _plain_step(world, pick, actions, ways)
+    return step if world.extras == PLAIN else _with_extras(world, pick, step)
+
+
+def _with_extras(world, pick, step):
+    extras = world.extras
+    if extras.legacy_marker and not world.revisions and not world.running and pick([True, False]):
+        return "upgrade", VERSIONS[0]
+    if step[0] in ("upgrade", "rollback") and extras.failing_reads and pick([True, False, False, False]):
+        return *step, pick(READS)
+    if step[0] == "upgrade" and extras.blocked and pick([True, False, False, False]):
+        return "upgrade_unattended", *step[1:3]
+    if step[0] == "upgrade" and extras.barrier and pick([True, False]):
+        return "upgrade_with_manual_work", *step[1:]
+    return step
+
+
+def _plain_step(world, pick, actions, ways):
     action = pick(actions) if world.running else "upgrade"
     if action == "rollback" and world.revisions:
         return action, pick(range(1, len(world.revisions) + 1)), pick(ways)
@@ -37,11 +56,12 @@ def next_step(world, pick, actions=ANY_ACTION, ways=ANY_WAY):
 
 def _target(world, pick):
     """Mostly a neighbour, since those reach states that jumps seldom do."""
+    versions = list(world.releases)
     distance = pick([1, 1, 1, 1, 2, 0, -1, -1, -2, None, None])
     if distance is None or not world.running:
-        return pick(VERSIONS)
-    index = VERSIONS.index(world.running.name) + distance
-    return VERSIONS[max(0, min(index, len(VERSIONS) - 1))]
+        return pick(versions)
+    index = versions.index(world.running.name) + distance
+    return versions[max(0, min(index, len(versions) - 1))]
 
 
 def take(world, step):
@@ -52,9 +72,9 @@ def take(world, step):
     return result
 
 
-def complaint_about(steps, old_library=()):
+def complaint_about(steps, old_library=(), extras=PLAIN):
     """The first line of what the witness or the customer has to say. None if all is well, or no such history exists."""
-    world = World(old_library)
+    world = World(old_library, extras)
     try:
         for step in steps:
             if step[0] == "rollback" and step[1] > len(world.revisions):
@@ -66,22 +86,28 @@ def complaint_about(steps, old_library=()):
     return None
 
 
-def shrink(steps, old_library=()):
+def shrink(steps, old_library=(), extras=PLAIN):
     """The complaint, and the history without the steps that it does not need."""
-    complaint = complaint_about(steps, old_library)
+    complaint = complaint_about(steps, old_library, extras)
     for index in reversed(range(len(steps))):
         shorter = steps[:index] + steps[index + 1 :]
-        if complaint_about(shorter, old_library) == complaint:
+        if complaint_about(shorter, old_library, extras) == complaint:
             steps = shorter
     return complaint, steps
 
 
-def run(seed, length=12, locked=False, **options):
+def extras_of(seed):
+    """Each of them for every other seed, in any mix."""
+    chance = random.Random(f"extras {seed}")
+    return Extras(*(chance.random() < 0.5 for _ in Extras._fields))
+
+
+def run(seed, length=12, locked=False, extras=PLAIN, **options):
     """One history, then the way out of it. Every other seed has hooks that always run and a receipt that is safe.
 
     With `locked` it begins with the lock on, and every seed may skip hooks.
     """
-    pick, world, steps, verdicts = random.Random(seed).choice, World(), [], Counter()
+    pick, world, steps, verdicts = random.Random(seed).choice, World(extras=extras), [], Counter()
     if locked:
         options = {"actions": (ORDERLY if seed % 2 else ANY_ACTION) + ON_THE_LOCK}
         steps.append(("toggle_lock",))
@@ -96,14 +122,15 @@ def run(seed, length=12, locked=False, **options):
             verdicts["denied"] += world.was_denied
         follow_the_advice(world)
     except AssertionError as error:
-        raise AssertionError(f"seed {seed}: {error}\n" + "\n".join(map(str, shrink(steps)[1]))) from error
+        lines = [f"seed {seed}: {error}", extras, *shrink(steps, extras=extras)[1]]
+        raise AssertionError("\n".join(map(str, lines))) from error
     return verdicts
 
 
 def _run_any(seed):
     """A failure does not end the run, so that one run shows them all."""
     try:
-        return run(seed, locked=seed % 5 == 0)
+        return run(seed, locked=seed % 5 == 0, extras=PLAIN if seed % 7 < 2 else extras_of(seed))
     except AssertionError as error:
         print(error, flush=True)
         return Counter(["FAILED"])
@@ -111,7 +138,7 @@ def _run_any(seed):
 
 if __name__ == "__main__":
     count, start = int(sys.argv[1]), time.monotonic()
-    with ProcessPoolExecutor() as pool:
+    with ProcessPoolExecutor(*map(int, sys.argv[2:3])) as pool:
         total = sum(pool.map(_run_any, range(count), chunksize=500), Counter())
     failed = total.pop("FAILED", 0)
     print(f"{failed} of {count:,} histories failed, in {time.monotonic() - start:.0f} s. Steps: {dict(total)}")

@@ -12,13 +12,15 @@ from preflight._verdict.decide import decide
 from preflight._verdict.facts import Facts, Question
 from receipt._lock import admitted
 from receipt._state import codec, history, migration_state, recording, reports
-from receipt.errors import Refused
+from receipt.errors import Refused, Unreadable
 from receipt.model import Receipt
 from receipt.settings import Settings
 from tests.harness import released
 
 MARKER = "acme-upgrade-marker"
 PLACE = CommandBuilder("acme", "shop", "acme")
+RECEIPT_READ, MARKER_READ, LEGACY_READ, FOOTPRINT_READ = READS = ("receipt", "marker", "legacy marker", "footprint")
+_DENIED = Unreadable("It is forbidden.", "Grant the right.")
 
 
 class Call(NamedTuple):
@@ -34,17 +36,42 @@ class Call(NamedTuple):
     # What the chart tells it to do with the lock, and whether a policy is in force.
     lock: str | None = None
     locked: bool | None = None
+    # The version in the workloads' label.
+    label: object = None
+    # The one of READS that fails.
+    unreadable: str | None = None
+    # The block list of a newer release.
+    blocked: tuple = ()
+
+    def makes(self, read, release):
+        """Whether the gate gets as far as this read."""
+        if read == LEGACY_READ:
+            return bool(release.bundle.legacy_marker and self.label and not self.marker)
+        return not (read == FOOTPRINT_READ and self.rollback)
 
 
 def gate(release, call):
     """The decision, and the receipt with it."""
     if release.old_library:
         return _old_gate(release, call)
-    asked = (release.bundle, release.version, call.stamp.at, call.settings, PLACE, call.rollback, call.revision)
-    seen = {"applied": call.marker, "marker_sought": MARKER, "has_workloads": call.footprint == "a workload"}
-    facts = Facts(call.receipt, call.footprint, locked=call.locked, **seen)
-    decision = decide(Question(*asked, marker=MARKER, lock=call.lock), facts)
-    return decision, recorded(call.receipt or Receipt(), call.stamp, decision)
+    bundle = release.bundle.with_blocked(call.blocked) if call.blocked else release.bundle
+    asked = (bundle, release.version, call.stamp.at, call.settings, PLACE, call.rollback, call.revision)
+    decision = decide(Question(*asked, marker=MARKER, lock=call.lock), _facts(release, call))
+    receipt = call.receipt or Receipt()
+    return decision, receipt if call.unreadable == RECEIPT_READ else recorded(receipt, call.stamp, decision)
+
+
+def _facts(release, call):
+    """As `observe` gives them."""
+    if call.unreadable == RECEIPT_READ:
+        return Facts(_DENIED)
+    footprint = _DENIED if call.unreadable == FOOTPRINT_READ else call.footprint
+    marker = _DENIED if call.unreadable == MARKER_READ else call.marker
+    seen = {"applied": marker, "marker_sought": MARKER, "has_workloads": footprint == "a workload"}
+    facts = Facts(call.receipt, footprint, locked=call.locked, **seen)
+    if call.makes(LEGACY_READ, release) and facts.has_workloads and not marker:
+        return facts.with_legacy(_DENIED if call.unreadable == LEGACY_READ else [call.label])
+    return facts
 
 
 def admit(release, receipt, decision, stamp):

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache, cached_property
+from typing import NamedTuple
 
 from tests.world import V, bundle
 
@@ -18,6 +19,22 @@ RANGES = [(V(low), V(high)) for low, high in [("1", "2"), ("2", "3"), ("3", "4")
 NEVER_BACK = V("2.4")
 VERSIONS = ["0.9.0", "1.1.0", "1.2.0", "2.0.0", "2.0.1", "2.1.0", "2.2.0", "2.3.0", "2.4.0"]
 VERSIONS += ["3.0.0", "3.1.0-rc.1", "3.1.0", "3.3.0", "4.0.0"]
+BARRIER = V("2.3")
+# The second exists only where releases are blocked. It is the last of the stop, to which a route would otherwise lead.
+BLOCKED = ["2.0.1", "2.3.1"]
+
+
+class Extras(NamedTuple):
+    """What only some histories have. The last release of this project, and a replay on a cluster, have none of it."""
+
+    # Every release has its version in a label. The vendor names that as the `legacyMarker`, and gates from 1.1 on.
+    legacy_marker: bool = False
+    barrier: bool = False
+    blocked: bool = False
+    failing_reads: bool = False
+
+
+PLAIN = Extras()
 
 
 @dataclass(frozen=True)
@@ -25,6 +42,7 @@ class Release:
     name: str
     # Made with the last release of this project, which has no marker.
     old_library: bool = False
+    extras: Extras = PLAIN
 
     @cached_property
     def version(self):
@@ -36,18 +54,30 @@ class Release:
 
     @property
     def has_gate(self):
-        return self.version.major >= 2
+        return self.has_writer if self.extras.legacy_marker else self.version.major >= 2
 
     @property
     def has_marker(self):
         return self.has_writer and not self.old_library
+
+    @property
+    def is_blocked(self):
+        return self.extras.blocked and self.name in BLOCKED
 
     @cached_property
     def fields(self):
         """No release knows what came after it."""
         policy = {"receiptsSince": "1.1.0", "stops": [{"version": "2.3"}] if self.version >= V("2.3") else []}
         policy |= {"downgrade": "never"} if self.version == NEVER_BACK else {}
-        return {"policy": policy, "migrations": [entry for entry in MIGRATIONS if self.has(entry["id"])]}
+        fields = {"policy": policy, "migrations": [entry for entry in MIGRATIONS if self.has(entry["id"])]}
+        if self.extras.barrier and self.version >= BARRIER:
+            policy["barriers"] = [{"version": str(BARRIER)}]
+        if self.extras.blocked:
+            policy["blocked"] = [{"version": name} for name in BLOCKED if V(name) < self.version]
+        if self.extras.legacy_marker:
+            del policy["receiptsSince"]
+            fields |= {"legacyMarker": {"label": "helm.sh/chart"}, "footprint": [{"selector": "app=acme"}]}
+        return fields
 
     @cached_property
     def bundle(self):
@@ -65,12 +95,21 @@ class Release:
 
 
 @cache
-def release_named(name, old_library):
-    return Release(name, old_library)
+def release_named(name, old_library, extras=PLAIN):
+    return Release(name, old_library, extras)
+
+
+@cache
+def versions_with(extras):
+    return sorted({*VERSIONS, *BLOCKED}, key=V) if extras.blocked else VERSIONS
 
 
 def skips_a_range(start, end):
     return any(start.version < low and end.version.core >= high for low, high in RANGES)
+
+
+def crosses_the_barrier(start, end):
+    return end.extras.barrier and start.version < BARRIER <= end.version
 
 
 def goes_too_far_back(start, end):

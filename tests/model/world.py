@@ -10,8 +10,8 @@ from receipt._state import history
 from receipt._state.marker import Marker
 from receipt.model import Receipt, Task, Waiver
 from receipt.settings import Settings
-from tests.model import hooks
-from tests.model.releases import IRREVERSIBLE, TASKS, VERSIONS, Release, release_named
+from tests.model import customer, hooks
+from tests.model.releases import IRREVERSIBLE, PLAIN, TASKS, VERSIONS, Release, release_named, versions_with
 from tests.model.witness import Witness
 from tests.world import NOW
 
@@ -37,8 +37,9 @@ class Revision(NamedTuple):
 class World:
     """Every attribute holds an immutable value, so a shallow copy is a world of its own."""
 
-    def __init__(self, old_library=()):
-        self.releases = {name: release_named(name, name in old_library) for name in VERSIONS}
+    def __init__(self, old_library=(), extras=PLAIN):
+        self.extras = extras
+        self.releases = {name: release_named(name, name in old_library, extras) for name in versions_with(extras)}
         self.clock = NOW
         self.revisions = ()
         self.values = Settings()
@@ -49,6 +50,8 @@ class World:
         # The truth: the release that last ran on the data, and the work that was done and begun on it.
         self.running, self.has_workloads = None, False
         self.done = self.touched = frozenset()
+        # The releases for which the customer has ever done the barrier's manual work.
+        self.prepared = frozenset()
         # Tasks that were stopped with a report still on its way.
         self.stragglers = frozenset()
         self.witness = Witness()
@@ -60,27 +63,46 @@ class World:
         return other
 
     def use_todays_library(self):
-        self.releases = {name: release_named(name, False) for name in VERSIONS}
+        self.releases = {name: release_named(name, False, self.extras) for name in self.releases}
 
-    def upgrade(self, name, how=WHOLE, atomic=False):
+    def upgrade(self, name, how=WHOLE, atomic=False, unreadable=None):
+        """`unreadable` is a read that fails for the gate of this one operation."""
         release = self.releases[name]
         good = [index for index, revision in enumerate(self.revisions) if revision.succeeded]
         base = self.revisions[good[-1]] if good else self._last()
         revision = Revision(release, len(self.revisions) + 1, False, self._lock_wish(release))
-        allowed = self._operate(revision, base, how, rollback=False)
+        allowed = self._operate(revision, base, how, unreadable, rollback=False)
         if atomic and good and how != NO_HOOKS and not self.revisions[-1].succeeded:
             refusal = self.decision
             self.rollback(good[-1] + 1, automatic=True)
             self.decision = refusal
         return allowed
 
-    def rollback(self, number, how=WHOLE, automatic=False):
-        allowed = self._operate(self.revisions[number - 1], self._last(), how, rollback=True)
+    def rollback(self, number, how=WHOLE, unreadable=None, automatic=False):
+        allowed = self._operate(self.revisions[number - 1], self._last(), how, unreadable, rollback=True)
         if automatic:
             self.witness.check_automatic_rollback(self, self.revisions[-1].release, allowed)
         if not allowed and not self.was_denied:
             self.revisions = self.revisions[:-1]  # The customer leaves pending-rollback, as printed.
         return allowed
+
+    def upgrade_unattended(self, name, how=WHOLE):
+        """As `stack-preflight upgrade` does: Helm runs only after a check with the newest release's block list."""
+        release = self.releases[name]
+        if release.has_gate:
+            blocked = self.releases[VERSIONS[-1]].bundle.policy.blocked
+            revision = Revision(release, len(self.revisions) + 1, False, self._lock_wish(release))
+            self.decision, _ = hooks.gate(release, self._call(revision, rollback=False)._replace(blocked=blocked))
+            self.witness.check_block_list(self, release, self.decision)
+            if self.decision.verdict == "allowed":
+                self.upgrade(name, how)
+
+    def upgrade_with_manual_work(self, name, how=WHOLE, atomic=False):
+        """If the gate asks for the barrier's work, the customer does it and tries again."""
+        self.upgrade(name)
+        if self.decision and "barrier-crossed" in self.decision.blocking:
+            customer.do_the_manual_work(self, self.decision, name)
+            self.upgrade(name, how, atomic)
 
     def uninstall(self):
         """The data stays in its claim."""
@@ -154,13 +176,13 @@ class World:
             return "on"
         return "remove" if self.receipt and self.receipt.lock else None
 
-    def _operate(self, revision, base, how, rollback):
+    def _operate(self, revision, base, how, unreadable, rollback):
         """False if the gate or the lock stopped it."""
         release = revision.release
         self.revisions += (revision._replace(succeeded=False),)
         self.decision, self.was_denied = None, False
         gated = release.has_gate and how not in (NO_HOOKS, GATE_DELETED)
-        if gated and not self._gate(revision, rollback):
+        if gated and not self._gate(revision, rollback, unreadable):
             return False
         if how == FAILS_BEFORE:
             return True
@@ -182,7 +204,7 @@ class World:
         self.revisions = (*self.revisions[:-1], revision._replace(succeeded=True))
         return True
 
-    def _gate(self, revision, rollback):
+    def _call(self, revision, rollback):
         footprint = "a workload" if self.has_workloads or rollback else "a claim" if self.running else None
         settings = Settings() if rollback else self.values
         call = hooks.Call(
@@ -191,18 +213,23 @@ class World:
         wish = None if rollback and revision.lock == "remove" else revision.lock
         if self.receipt and self.receipt.lock:
             call = call._replace(locked=self.policy is not None)
-        call = call._replace(lock=wish)
+        return call._replace(lock=wish, label=self.running.version if self.has_workloads else None)
+
+    def _gate(self, revision, rollback, unreadable):
+        call = self._call(revision, rollback)
+        if call.makes(unreadable, revision.release):
+            call = call._replace(unreadable=unreadable)
         self.decision, receipt = hooks.gate(revision.release, call)
         allowed = self.decision.verdict == "allowed"
         if not allowed:
             again, _ = hooks.gate(revision.release, call._replace(receipt=receipt, stamp=self.stamp()))
-            assert again.verdict == "refused", "a refusal gives way when the command is repeated"
-        self.witness.judge(self, revision.release, self.decision, rollback)
+            assert again.verdict == self.decision.verdict, "a refusal gives way when the command is repeated"
+        self.witness.judge(self, revision.release, self.decision, rollback, call.unreadable)
         self.receipt = receipt if receipt != Receipt() else self.receipt
-        if allowed and wish == "on":
+        if allowed and call.lock == "on":
             self.receipt = hooks.admit(revision.release, receipt, self.decision, self.stamp())
             self._enforce()
-        elif allowed and wish == "remove":
+        elif allowed and call.lock == "remove":
             self.receipt, self.policy = admitted.with_lock(receipt, self.stamp(), None), None
         return allowed
 

@@ -1,6 +1,7 @@
 """The real rules and transitions, through everything that can happen to a release. tests/model keeps the truth."""
 
 import random
+from collections import Counter
 from contextlib import suppress
 
 import pytest
@@ -9,8 +10,8 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
 
 from tests.model import histories
-from tests.model.customer import follow_the_advice
-from tests.model.releases import VERSIONS
+from tests.model.customer import DEAD_END, follow_the_advice
+from tests.model.releases import VERSIONS, Extras
 from tests.model.world import FAILS_BEFORE, NO_HOOKS, World
 
 # A few neighbours at a time, so that one history meets the same releases again.
@@ -111,6 +112,43 @@ def test_seeded_histories_with_the_lock_land_nothing_unchecked_and_have_a_way_ou
 @pytest.mark.parametrize("first", range(0, 1000, 250))
 def test_seeded_histories_get_right_verdicts_and_a_way_out(first):
     assert sum(histories.run(seed)["refused"] for seed in range(first, first + 250))
+
+
+def test_seeded_histories_with_any_mix_of_extras_get_right_verdicts_and_a_way_out():
+    runs = [histories.run(seed, locked=seed % 5 == 0, extras=histories.extras_of(seed)) for seed in range(500)]
+    assert sum(runs, Counter())["undecided"] > 50
+
+
+def test_old_release_is_judged_by_its_legacy_marker_only_while_that_can_be_read():
+    world = World(extras=Extras(legacy_marker=True))
+    world.upgrade("0.9.0")
+    assert not world.upgrade("2.0.0")
+    assert not world.upgrade("1.1.0", unreadable="legacy marker")
+    assert world.upgrade("1.1.0")
+    assert not world.witness.harmed
+
+
+def test_manual_work_for_a_barrier_serves_one_crossing():
+    world = World(extras=Extras(barrier=True))
+    world.upgrade("2.2.0")
+    world.upgrade_with_manual_work("2.3.0")
+    assert world.running.name == "2.3.0"
+    assert world.upgrade("2.2.0")
+    assert not world.upgrade("2.3.0")
+
+
+def test_blocked_release_that_came_in_with_no_hooks_can_be_left():
+    steps = [("upgrade", "2.3.0"), ("upgrade", "2.3.1", NO_HOOKS), ("upgrade", "2.4.0")]
+    assert histories.complaint_about(steps, extras=Extras(blocked=True)) is None
+
+
+def test_dead_end_that_the_customer_is_excused_from_is_still_printed():
+    """When this fails, the fault is gone, and DEAD_END can go too."""
+    world = World(extras=Extras(blocked=True))
+    world.upgrade("2.2.0")
+    world.upgrade("2.3.1", NO_HOOKS)
+    world.upgrade("2.4.0")
+    assert str(world.decision.route[0]) == DEAD_END
 
 
 def test_lost_receipt_is_recovered_from_every_release():
