@@ -59,3 +59,14 @@ lock:
 .venv/dev: .venv/runtime requirements/dev.txt
 	$(BIN)/pip install -q -r requirements/dev.txt
 	@touch $@
+
+# Not part of CI. It lists the mutants that the tables let live, and `.venv/bin/mutmut show NAME` shows one.
+.PHONY: mutate
+mutate: .venv/mutate
+	rm -rf mutants
+	$(BIN)/mutmut run --max-children 1 $(ARGS)
+	$(BIN)/mutmut results
+
+.venv/mutate: .venv/dev requirements/mutate.txt
+	$(BIN)/pip install -q -r requirements/mutate.txt
+	@touch $@

@@ -8,9 +8,10 @@ import pytest
 from preflight._verdict.facts import Facts, Question
 from preflight._verdict.reconcile import reconcile
 from receipt._policy.baseline import Drifted, Fresh, Known, MarkerMissing, Undetermined, Unversioned
+from receipt._state.completion import Sighting
 from receipt._state.marker import Marker, Precheck
 from receipt.errors import Unreadable
-from receipt.model import Attempt, Declared, Event, Installed, Receipt
+from receipt.model import Attempt, Declared, Event, Installed, Pinned, Receipt
 from receipt.settings import Adoption, Settings
 from tests.world import NOW, V, at, bundle
 
@@ -72,6 +73,7 @@ FIRST_INSTALL = Receipt(attempt=moving("2.0.0", "2.0.0", fresh=True, marked=V("2
 # The writer has run, and found something that has ended since.
 DONE = marked("2.0.0", moving("2.0.0", "2.1.0", brings=release("2.1.0"), lagging={"task": "is running"}))
 DONE_UNMARKED = replace(DONE, attempt=replace(DONE.attempt, brings=replace(release("2.1.0"), marker=None)))
+WITH_MEMBER = replace(release("2.1.0"), marker=None, members={"shop/api": Pinned(chart="api", version=V("2.1.0"))})
 FILLED = replace(marked("4.4.0", fill="complete"), declared={"fill": Declared(introduced_in=V("4.2.0"))})
 GOING_BACK = marked("2.2.0", moving("2.1.0", "2.2.0", to=V("2.1.0"), started_at=NOW))
 FINISHED = prechecked("2.1.0", "2.0.0", "2.0.0")
@@ -96,6 +98,9 @@ ROWS = [
     ),
     row("an attempt that is done is closed", running(DONE, "2.1.0"), Known, "2.1.0..2.1.0", attempt=None),
     row("an attempt that brings no marker is closed without one", running(DONE_UNMARKED), Known, "2.1.0..2.1.0"),
+    row("an attempt whose members are in place is closed",
+        running(at("2.0.0", moving("2.0.0", "2.1.0", brings=WITH_MEMBER)),
+                members={"shop/api": (Sighting("a workload", "api", V("2.1.0")),)}), Known, "2.1.0..2.1.0"),
     row("an attempt stays open while the marker is the old one", running(DONE, "2.0.0"), Known, "2.0.0..2.1.0"),
     row("an attempt stays open while its marker is absent", empty(DONE), Known, "2.0.0..2.1.0"),
     row("an attempt stays open while the marker is unreadable", running(DONE, DENIED), Known, "2.0.0..2.1.0",
@@ -143,6 +148,8 @@ ROWS = [
         running(Receipt(attempt=moving("1.0.0", "2.0.0")), legacy=["2.0.0"]), Known, "1.0.0..2.0.0", source="attempt"),
     row("the legacy marker widens an attempt",
         running(Receipt(attempt=moving("1.2.0", "2.0.0")), legacy=["1.0.0", "2.1.0"]), Known, "1.0.0..2.1.0"),
+    row("the legacy marker does not narrow an attempt",
+        running(Receipt(attempt=moving("1.0.0", "2.0.0")), legacy=["1.0.0"]), Known, "1.0.0..2.0.0"),
     row("an attempt on an old cluster needs no footprint", empty(Receipt(attempt=moving("1.0.0", "2.0.0"))),
         Known, "1.0.0..2.0.0", has_run=True),
     row("a first install that left a claim is retried", empty(FIRST_INSTALL, footprint="a claim"),
@@ -215,6 +222,8 @@ ROWS = [
         Drifted, "1.0.0..1.0.0", unchecked=V("1.0.0"), last_applied=None),
     row("of several legacy versions the one outside is unchecked", running(marked("2.0.0"), legacy=["2.0.0", "2.1.0"]),
         Drifted, "2.0.0..2.1.0", unchecked=V("2.1.0")),
+    row("so is one that lies below", running(marked("2.0.0"), legacy=["1.0.0", "2.0.0"]), Drifted, "1.0.0..2.0.0",
+        unchecked=V("1.0.0"), violations=("goes back too far",)),
 
     row("workloads without the recorded marker are in doubt", running(marked("2.0.0")), MarkerMissing, "2.0.0..2.0.0",
         source="receipt", installed=V("2.0.0"), legacy_error=None),

@@ -1,5 +1,6 @@
 """The findings of each rule, from facts to the verdict. `make mutate` counts on these rows."""
 
+import re
 from dataclasses import replace
 from datetime import timedelta
 
@@ -7,6 +8,7 @@ import pytest
 
 from preflight._verdict.facts import Facts, Running
 from receipt._live_checks import Component, Health, Member, Requirement, Workload
+from receipt._policy.codes import waiver_problem
 from receipt._policy.windows import Window
 from receipt._state.completion import Sighting
 from receipt._state.marker import Marker
@@ -126,8 +128,8 @@ def api_runs(*live, attempt=None, **pinned):
     return Facts(on("2.2.0", attempt, pins("2.2.0", **pinned)), members={"shop/api": seen})
 
 
-def window(start):
-    return Window.parse(start, duration="1h", zone="UTC")
+def window(start, zone="UTC"):
+    return Window.parse(start, duration="1h", zone=zone)
 
 
 AUTH, MAIL = Requirement("auth", "shop", V("3.0.0")), Requirement("mail", "shop", V("1.0.0"))
@@ -138,6 +140,7 @@ CLOSED = Settings(windows=(window("0 3 * * *"),))
 GONE = on("2.0.0", release={"marker": MARKER})
 JUMP = waiver("major-skipped", "3.0.0")
 ATTEMPT = "warning attempt-unfinished"
+PRINTED_WAIVER = r'"code\\":\\"([^\\]*)\\"(?:,\\"subject\\":\\"([^\\]*))?'
 BACK = {"rollback": True, "marker": MARKER}
 
 # fmt: off
@@ -175,6 +178,9 @@ ROWS = [
         policy={"blocked": [{"version": "2.1.1"}]}),
     row("an unchecked jump back is refused", shown(on("2.0.0"), "1.0.0"), "2.1.0", "refusal receipt-stale (no route)"),
     row("the recorded release undoes a jump back", shown(on("2.0.0"), "1.0.0"), "2.0.0"),
+    row("the marker tells of an irreversible migration",
+        shown(on("1.1.0"), Marker(V("1.2.0"), irreversible=("fill",))), "1.1.0", "refusal migration-irreversible fill",
+        "warning receipt-stale"),
     row("a missing marker holds a move up", shown(GONE), "2.1.0", "refusal receipt-stale (no route)"),
     row("a missing marker lets the recorded release in", shown(GONE), "2.0.0"),
     row("a missing marker and an unreadable legacy marker hold all", shown(GONE, marker=None).with_legacy(DENIED),
@@ -195,6 +201,8 @@ ROWS = [
         settings=in_values(waiver("barrier-crossed", "3.0.0", "2.6"))),
     row("with no step a major is a barrier", "1.0.0", "2.0.0", "refusal barrier-crossed 2.0.0 (no route)",
         policy={"step": "none"}),
+    row("a skipped stop is refused", "2.2.0", "2.4.0", "refusal stop-skipped 2.3",
+        policy={"stops": [{"version": "2.3"}]}),
     row("too many steps are refused", "1.0.0", "4.0.0", "refusal major-skipped", policy={"maxSteps": 2}),
     row("a blocked release is refused", "2.0.0", "2.1.1", "refusal version-blocked",
         policy={"blocked": [{"version": "2.1.1", "reason": "loses jobs"}]}),
@@ -219,10 +227,15 @@ ROWS = [
     ),
     row("a report that makes no sense is undecided", on("1.2.0", damaged={"migration.fill": "nonsense"}), "2.0.0",
         "undecided migration-incomplete fill", migrations=[FILL]),
+    row("such a report does not soften a skipped migration", on("1.1.0", damaged={"migration.fill": "nonsense"}),
+        "2.0.0", "refusal migration-skipped fill", migrations=[FILL]),
     row("such a report is a warning where it is not needed", on("1.2.0", damaged={"migration.fill": "nonsense"}),
         "1.3.0", "warning migration-incomplete fill", migrations=[FILL]),
     row("a lost task is a warning where it is not needed", task("gone", state="running"), "1.3.0",
         "warning migration-incomplete fill", migrations=[FILL]),
+    row("so is an overdue one", task(state="running", deadline=NOW - HOUR), "1.3.0",
+        "warning migration-incomplete fill", migrations=[FILL]),
+    row("a supposed task is no warning", replace(task(state="failed"), supposed=True), "1.3.0", migrations=[FILL]),
     row("a task that is unknown and retried is a warning", task("active", state="failed"), "1.3.0",
         "warning migration-incomplete fill"),
     row("a task that is unknown and has not started is nothing", task(), "1.3.0"),
@@ -303,6 +316,10 @@ ROWS = [
     row("a component that was not read is not judged", on("2.0.0"), "2.1.0", parts=db("16")),
     row("a component may not skip from its lowest", db_runs("14", "15"), "2.1.0", "refusal component-skipped db",
         parts=db("16")),
+    row("a component may have to run each minor", db_runs("14.1"), "2.1.0", "refusal component-skipped db",
+        parts=db("14.3", step="minor")),
+    row("a component may go back within its major", db_runs("14.2"), "2.1.0", parts=db("14.1")),
+    row("a component that is new is nothing", db_runs(), "2.1.0", parts=db("16")),
     row("a component has stops", db_runs("14.1"), "2.1.0", "refusal component-skipped db",
         parts=db("14.5", stops=(Stop("14.3", V("14.3")),))),
     row("a component has barriers", db_runs("14"), "2.1.0", "refusal barrier-crossed db (no route)",
@@ -408,6 +425,8 @@ ROWS = [
     row("a closed window is waited for", "2.0.0", "2.1.0", "refusal window-closed (wait)", settings=CLOSED),
     row("one window that has just opened is enough", "2.0.0", "2.1.0",
         settings=Settings(windows=(window("0 3 * * *"), window("0 12 * * *")))),
+    row("two windows may open at once", "2.0.0", "2.1.0",
+        settings=Settings(windows=(window("0 12 * * *"), window("0 21 * * *", "Asia/Tokyo")))),
     row("staying needs no window", "2.0.0", "2.0.0", settings=CLOSED),
     row("a fresh install needs no window", "fresh", "2.0.0", settings=CLOSED),
 ]
@@ -422,6 +441,8 @@ def test_findings(cluster, release, question, expected):
         assert finding.message
         assert finding.severity == "warning" or (finding.remedy and finding.summary)
         assert "None" not in " ".join([finding.message, finding.remedy, finding.summary, finding.step, *decision.notes])
+        for code, subject in re.findall(PRINTED_WAIVER, finding.remedy):
+            assert waiver_problem(code, subject) is None
 
 
 @pytest.mark.parametrize(

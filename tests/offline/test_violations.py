@@ -75,6 +75,7 @@ ROWS = [
     row("a prerelease has not run its minor", on("1.1.0-rc.1"), "1.2.0", "minor-skipped [1.1.0, 1.2.0)", step="minor"),
     row("a date for a minor is counted from where the cluster is", on("1.2030.0"), "1.2032.0",
         "minor-skipped [1.2031.0, 1.2032.0)", step="minor"),
+    row("so is a year for a major", on("2030.0.0"), "2032.0.0", "major-skipped [2031.0.0, 2032.0.0)"),
     row("two steps may pass one line", on("1.0.0"), "3.0.0", maxSteps=2),
     row("two steps may not pass two lines", on("1.0.0"), "4.0.0", "major-skipped [2.0.0, 4.0.0)", maxSteps=2),
     row("two steps may pass one minor", on("1.1.0"), "1.3.0", step="minor", maxSteps=2),
@@ -89,6 +90,8 @@ ROWS = [
     row("a stop for a var that was never on is dropped", on("2.2.0", release=NEVER_SEARCHED), "2.4.0", **SWITCHED_STOP),
     row("a stop for a var that was on holds", on("2.2.0", release=HAS_SEARCHED), "2.4.0",
         "stop-skipped 2.3 [2.3.0, 2.4.0)", **SWITCHED_STOP),
+    row("a stop for a var holds where no release is on record", on("2.2.0"), "2.4.0", "stop-skipped 2.3 [2.3.0, 2.4.0)",
+        **SWITCHED_STOP),
     row("a stop for a var of which nothing is known holds", on("2.2.0", release={}), "2.4.0",
         "stop-skipped 2.3 [2.3.0, 2.4.0)", **SWITCHED_STOP),
     row("an attempt may have turned the var on", on("1.1.0", searching("2.2.0"), release=NEVER_SEARCHED), "2.4.0",
@@ -122,6 +125,8 @@ ROWS = [
         "receipt-missing [1.1.0, 1.2.0)", "minor-skipped [1.1.0, 1.2.0)", step="minor", **SINCE),
     row("that line may be a listed one", UNVERSIONED, "2.0.0", "receipt-missing [1.4.0, 1.5.0)",
         "minor-skipped [1.4.0, 1.5.0)", receiptsSince="1.4.0", **LINES),
+    row("a listed line may be a whole major", UNVERSIONED, "2.5.0", receiptsSince="2.0.0", step="minor",
+        lines=["1", "2", "3.0"]),
     row("an unknown version goes nowhere without receiptsSince", UNVERSIONED, "1.0.0", "receipt-missing"),
     row("an unknown version may go back to what its marker said",
         baseline_of(Receipt(attempt=moving(None, "2.0.0", previous=V("1.2.0")))), "1.2.0"),
@@ -138,6 +143,8 @@ ROWS = [
         migrations=[{"id": "old", "introducedIn": "0.1.0"}, {"id": "done", "introducedIn": "1.2.0"}, FILL]),
     row("a silent prerelease has not run the migration", on("1.2.0-rc.1"), "2.0.0",
         "migration-skipped fill [1.2.0, 2.0.0)", migrations=[FILL]),
+    row("a suffix that counts for nothing has run it", on("1.2.0-hotfix.1"), "2.0.0", "migration-incomplete fill",
+        migrations=[FILL], suffixes="ignore"),
     row("a prerelease that reports has run it", on("1.2.0-rc.1", fill="failed"), "2.0.0", "migration-incomplete fill",
         migrations=[FILL]),
     row("a migration that is off holds nothing", on("1.2.0"), "2.0.0", migrations=[FILL | {"when": "search"}],
@@ -212,6 +219,11 @@ def test_violations(baseline, release, expected):
 )
 def test_checkpoint_is_skipped_only_from_below_it_to_above_it(installed, target, is_skipped):
     assert Checkpoint(V("2.3"), V("2.4"), "").skipped_by(V(installed), V(target)) == is_skipped
+
+
+def test_jump_over_thousands_of_lines_names_only_the_first():
+    (violation,) = violations(on("1.0.0"), bundle("5000.0.0"), V("5000.0.0"))
+    assert violation.summary == "skips majors 2 to 1000"
 
 
 def test_hop_admits_its_range_without_the_exceptions():
