@@ -71,7 +71,7 @@ def add_releases(
 def var_lines(entries: dict[str, dict[str, Any]]) -> list[str]:
     """The lines that set each of our vars that an entry uses. A member that is off keeps the bundle's defaults."""
     lines = []
-    for key, entry in entries.items():
+    for key, entry in sorted(entries.items()):
         if entry.get("when") == (name := var_name(key, "enabled")):
             lines.append(f'  {name}: {{{{ hasKey $on "{key}" }}}}')
         for field in ("namespace", "chart", "version"):

@@ -95,7 +95,7 @@ def _ahead_of_target(move: Move) -> Iterator[Finding]:
                 "release-mismatch",
                 "refusal",
                 f"{member.key} is at {live[-1]}, and {move.target} would take it back to {member.version}.",
-                f"Do not go back. Apply the release of {move.bundle.stack} that runs, or a later one. {_how_to_find(move)}"
+                f"Do not go back. Apply the version that runs, or a later one. {_how_to_find(move)}"
                 f"\nIf {member.name} may go back, waive this:"
                 + move.commands.waive("release-mismatch", move.target, member.name),
                 member.name,

@@ -92,7 +92,7 @@ def _from_labels(
 
 
 def _is_ready(workload: dict[str, Any]) -> bool:
-    """True if it has as many ready pods as it wants, and is not stuck between two templates. Also if that is unknown."""
+    """True if all its pods are ready and it is not stuck between two templates, or if that was not read."""
     status = workload.get("status", {})
     wanted = workload.get("spec", {}).get("replicas", status.get("desiredNumberScheduled", 0))
     ready = status.get("readyReplicas", status.get("numberReady", 0))

@@ -83,7 +83,7 @@ def test_uninstall_that_left_a_claim_is_no_fresh_start_until_the_operator_says_s
     assert check(api, "3.0.0", **LEGACY).codes == {"major-skipped": "refusal"}
 
     api.run("sh", "-c", refusal.advised("delete configmap")).ok()
-    upgrade(api, make("3.0.0")).failed("finds PersistentVolumeClaim", "[receipt-missing]")
+    upgrade(api, make("3.0.0")).failed("finds PersistentVolumeClaim", "[receipt-missing]", "delete the claim")
     api.kubectl("patch", "persistentvolumeclaim", "data", "-p", '{"metadata": {"finalizers": null}}')
     api.kubectl("delete", "persistentvolumeclaim", "data")
     upgrade(api, make("3.0.0")).ok()

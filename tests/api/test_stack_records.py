@@ -10,8 +10,8 @@ from tests.harness import released, vendors
 from tests.harness.helmfiles import Initialised
 from tests.harness.kube import claim
 
-TASK = """{{ include "upgrade-gate.v1.migration" (dict "context" . "id" "fill" "instance" "acme" "receiptNamespace" "HOME"
-  "container" (dict "image" "busybox:1.37")) }}"""
+TASK = """{{ include "upgrade-gate.v1.migration" (dict "context" . "id" "fill" "instance" "acme"
+  "receiptNamespace" "HOME" "container" (dict "image" "busybox:1.37")) }}"""
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""A helmfile in the layout that `init` writes, with hooks that run on this machine for an API server that has no pods."""
+"""A helmfile in the layout that `init` writes, whose hooks run on this machine, since no pod can."""
 
 import os
 import re

@@ -227,5 +227,5 @@ class Stack:
         is_next = whole and whole.version <= target.version and target.version.major - whole.version.major < 2
         was_asked = self.receipt.attempt and "default/search" in self.receipt.attempt.release.members
         waits_for_search = was_asked and not self.is_in_place(self.release(self.highest, True))
-        is_up = all(live.is_ready for live in self.live.values())
+        is_up = all(live.is_ready and not live.failed for live in self.live.values())
         assert not (is_next and self.is_in_place(whole) and is_up and not waits_for_search), "a safe move is refused"

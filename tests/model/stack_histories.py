@@ -37,7 +37,7 @@ def next_step(stack, chance):
 
 
 def check_ways_out(stack):
-    """From every state, the installed release and a fixed one can each be reached with no waiver, and then its patch."""
+    """The installed release and a fixed one can each be reached with no waiver, and then its patch."""
     if not stack.receipt.version and stack.has_lost_receipt:
         return
     ends = {"a retry or a fix": stack.highest, "the way back": stack.receipt.version}

@@ -68,7 +68,9 @@ class Witness:
 
     def check_automatic_rollback(self, world, target, allowed):
         reverses = IRREVERSIBLE in world.touched and not target.has(IRREVERSIBLE)
-        excused = reverses or self.harmed or self.unseen or target in self.unchecked
+        # A downgrade that was applied before it failed may have undone what the newer release needs.
+        undone = world.running and world.running != target and not self._is_on_record(world.running, target)
+        excused = reverses or undone or self.harmed or self.unseen or target in self.unchecked
         assert allowed or excused, "Helm's own rollback is refused"
 
     def check_lock(self, world, release, gated):
@@ -158,8 +160,9 @@ class Witness:
             return
         changed = IRREVERSIBLE in world.touched and world.running.has(IRREVERSIBLE)
         assert not changed or target.has(IRREVERSIBLE), "an irreversible migration is reversed"
-        # Helm's own rollback of a failed downgrade must pass, or the release would be left pending.
-        if not (rollback and any(release.version >= target.version for release in self.span)):
+        # Where the running release has no marker, a rollback cannot be told from Helm's own after a refusal.
+        looks_automatic = rollback and not (world.running.has_marker and target.has_marker)
+        if not (looks_automatic and any(release.version >= target.version for release in self.span)):
             assert newly_needed(world.running, target) <= world.done, "an unfinished migration is passed"
 
     def _check_refusal(self, world, target, decision):

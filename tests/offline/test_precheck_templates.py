@@ -8,6 +8,8 @@ import yaml
 from tests.harness import released, tools, vendors
 from tests.harness.charts import GUARD, HOOKS, PRECHECK, render
 
+MISSPELT_WAIVER = ",".join(f"upgradeGate.waivers[0].{key}" for key in ("code=downgrad", "to=2.0.0", "reason=a"))
+
 
 @pytest.fixture(autouse=True)
 def _helm_on_the_path(monkeypatch):
@@ -38,6 +40,7 @@ def test_with_no_cluster_guard_is_hooks_and_the_precheck_says_nothing(charts):
         ({}, "upgradeGate.lock.enabled=true", "honour the lock"),
         ({}, "upgradeGate.windows[0].start=@daily", "honour upgradeGate.windows"),
         ({}, "upgradeGate.waivers[0].code=downgrade", r"waivers\[0\] needs a code, a reason"),
+        ({}, MISSPELT_WAIVER, "has the code downgrad, which the precheck never gives"),
         ({}, "upgradeGate.adopt.version=INSTALLED_VERSION", "adopt needs a reason, and a version"),
         ({"footprint": None}, "", "has no footprint"),
         ({"policy": {"stops": [{"version": 1.1}]}}, "", r"policy.stops\[0\].version needs quotes"),
@@ -50,6 +53,18 @@ def test_with_no_cluster_guard_is_hooks_and_the_precheck_says_nothing(charts):
 def test_precheck_alone_ignores_no_setting(charts, bundle, flag, message):
     with pytest.raises(RuntimeError, match=message):
         render(charts.make("2.0.0", include=PRECHECK, **bundle), *([f"--set={flag}"] if flag else []))
+
+
+def test_precheck_alone_rejects_a_key_that_is_given_twice_and_no_other_mention_of_it(charts):
+    chart = charts.make("2.0.0", include=PRECHECK)
+    start = 'stack: acme\nfootprint: [{selector: "app=a"}]\n# policy: {stops: []}\n'
+    stop = 'stops:\n    - version: "1.5"\n      reason: |\n        See\n        policy: stops: in the manual\n'
+    (chart / "bundle.yaml").write_text(f"{start}policy:\n  {stop}")
+    assert render(chart)
+    for key, again in {"policy": "policy: {downgrade: never}", "stops": "  'stops': []"}.items():
+        (chart / "bundle.yaml").write_text(f"{start}policy:\n  {stop}{again}\n")
+        with pytest.raises(RuntimeError, match=f"the key {key} is given twice"):
+            render(chart)
 
 
 def test_guard_leaves_an_unquoted_version_to_the_gate_and_fails_on_a_field_that_it_cannot_know(charts):

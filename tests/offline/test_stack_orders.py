@@ -1,4 +1,4 @@
-"""Generated histories of a stack, and the reverts that Argo CD and Flux make, in the order in which they run the hooks."""
+"""Generated histories of a stack, and reverts in the order in which Argo CD and Flux run the hooks."""
 
 from collections import Counter
 

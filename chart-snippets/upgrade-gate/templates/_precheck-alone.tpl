@@ -93,6 +93,9 @@ metadata: {{- include "upgrade-gate.v1._metadata" (dict "config" . "name" .finis
 {{- with include "upgrade-gate.v1._precheck-bundle-problems" . -}}
   {{- fail (printf "upgrade-gate: in the bundle, %s" (splitList "\n" . | first)) -}}
 {{- end -}}
+{{- with include "upgrade-gate.v1._precheck-repeated-key" . -}}
+  {{- fail (printf "upgrade-gate: in the bundle, the key %s is given twice in one place, and Helm would read only the last. Merge the two." .) -}}
+{{- end -}}
 {{- if (.bundle.legacyMarker | default dict).objectName -}}{{- $needsHooks = append $needsHooks "the bundle's legacyMarker.objectName" -}}{{- end -}}
 {{- if .args.ofStack -}}{{- $needsHooks = append $needsHooks `"ofStack"` -}}{{- end -}}
 {{- if .args.rollback -}}{{- $needsHooks = append $needsHooks `"rollback"` -}}{{- end -}}
@@ -107,9 +110,14 @@ metadata: {{- include "upgrade-gate.v1._metadata" (dict "config" . "name" .finis
   {{- fail "upgrade-gate: the bundle has no footprint, so a fresh cluster cannot be told from an old one. Add one, such as footprint: [{selector: \"app.kubernetes.io/instance=${release}\"}]." -}}
 {{- end -}}
 
+{{- $codes := list "major-skipped" "minor-skipped" "stop-skipped" "barrier-crossed" "version-blocked" "downgrade"
+  "receipt-missing" "receipt-stale" "adoption-mismatch" -}}
 {{- range $index, $waiver := .values.waivers -}}
   {{- if not (and .code .reason (include "upgrade-gate.v1._version-key" .to)) -}}
     {{- fail (printf "upgrade-gate: %s.waivers[%d] needs a code, a reason, and a version in `to`. Correct it." $.valuesKey $index) -}}
+  {{- else if not (has (toString .code | trim) $codes) -}}
+    {{- fail (printf "upgrade-gate: %s.waivers[%d] has the code %s, which the precheck never gives. Use one of: %s."
+      $.valuesKey $index .code (join ", " $codes)) -}}
   {{- end -}}
 {{- end -}}
 {{- with .values.adopt -}}

@@ -95,3 +95,18 @@ health: any
   {{- printf "%s is %q. Set it to %s.\n" .path $text (replace "|" " or " $kind) -}}
 {{- end -}}
 {{- end -}}
+
+{{/* Gives a key that the bundle's text has more often than Helm has read it, if there is one. Takes config. */}}
+{{- define "upgrade-gate.v1._precheck-repeated-key" -}}
+{{- $written := regexReplaceAll `(?m)(^|\s)#.*$` .text "" -}}
+{{- $read := toJson .bundle -}}
+{{- $repeated := list -}}
+{{- range regexFindAll `\w+:` (include "upgrade-gate.v1._precheck-fields" .) -1 | uniq -}}
+  {{- $key := trimSuffix ":" . -}}
+  {{- $pattern := printf `%s["']? *:` $key -}}
+  {{- if gt (regexFindAll $pattern $written -1 | len) (regexFindAll $pattern $read -1 | len) -}}
+    {{- $repeated = append $repeated $key -}}
+  {{- end -}}
+{{- end -}}
+{{- first $repeated | default "" -}}
+{{- end -}}
