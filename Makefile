@@ -46,10 +46,12 @@ auto-upgrade-image:
 	$(BUILDER) build -t $(AUTO_UPGRADE_IMAGE) --target auto-upgrade .
 
 # Needs uv. The files hold versions only, so they work with any index.
-LOCK := uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate pyproject.toml --extra cel
+UV_COMPILE := uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate
+LOCK := $(UV_COMPILE) pyproject.toml --extra cel
 lock:
 	$(LOCK) -o requirements/runtime.txt
 	$(LOCK) --group dev -c requirements/runtime.txt -o requirements/dev.txt
+	$(UV_COMPILE) --group mutate -c requirements/dev.txt -o requirements/mutate.txt
 
 .venv/runtime: pyproject.toml requirements/runtime.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed. Set PYTHON.")'

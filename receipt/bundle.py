@@ -114,6 +114,14 @@ class Migration:
 class Footprint:
     namespace: str
     selector: str
+    # Both are None for workloads and volume claims.
+    api_version: str | None = None
+    resource: str | None = None
+    is_cluster_scoped: bool = False
+
+    def __str__(self) -> str:
+        place = "" if self.is_cluster_scoped else f" in the namespace {self.namespace}"
+        return f"{self.selector}{place}" + (f" (as {self.resource})" if self.resource else "")
 
 
 @dataclass(frozen=True)
@@ -137,7 +145,23 @@ class LegacyField:
     # None for a resource that has no namespace.
     namespace: str | None
     object_name: str
-    field: str
+    # Keys with dots between them, or the keys themselves.
+    field: str | tuple[str, ...]
+
+
+class LegacyImage(NamedTuple):
+    """A pattern whose first group finds the version in the images of the footprint's workloads."""
+
+    pattern: str
+
+
+class LegacyRecord(NamedTuple):
+    """Helm's own record of the release."""
+
+    version_of: Literal["chart", "app"]
+
+
+AnyLegacyMarker = LegacyMarker | LegacyLabel | LegacyField | LegacyImage | LegacyRecord
 
 
 @dataclass(frozen=True)
@@ -151,7 +175,7 @@ class Bundle:
     migrations: tuple[Migration, ...] = ()
     # None if the bundle declares none; empty if none applies to this customer.
     footprint: tuple[Footprint, ...] | None = None
-    legacy_marker: LegacyMarker | LegacyLabel | LegacyField | None = None
+    legacy_marker: AnyLegacyMarker | None = None
     components: tuple["Component", ...] = ()
     requires: tuple["Requirement", ...] = ()
     health: tuple["Health", ...] = ()
@@ -164,6 +188,18 @@ class Bundle:
     inputs: str | None = None
     # Each var that is true or false, with its value.
     switches: tuple[tuple[str, bool], ...] = ()
+    # Those to try if `legacy_marker` gives no version.
+    more_legacy_markers: tuple[AnyLegacyMarker, ...] = ()
+    former_stacks: tuple[str, ...] = ()
+    former_charts: tuple[str, ...] = ()
+
+    @property
+    def legacy_markers(self) -> tuple[AnyLegacyMarker, ...]:
+        return (self.legacy_marker, *self.more_legacy_markers) if self.legacy_marker else ()
+
+    @property
+    def stack_names(self) -> tuple[str, ...]:
+        return (self.stack, *self.former_stacks)
 
     @cached_property
     def migration_ids(self) -> frozenset[str]:

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import sys
 from dataclasses import replace
 
@@ -13,6 +14,7 @@ from preflight._verdict.decide import Decision, decide
 from preflight._verdict.facts import Facts, Question
 from receipt._about import VERSION
 from receipt._commands.exit_status import explain
+from receipt._commands.flags import from_chart
 from receipt._commands.session import Session
 from receipt._kube.cluster import Cluster
 from receipt.errors import BadInput, Unreadable, fact
@@ -70,6 +72,11 @@ def judge(session: Session, args: argparse.Namespace) -> Decision:
     question = Question(
         bundle, target, now, settings, commands, args.rollback, args.revision, args.marker, args.chart, args.lock
     )
+    question = replace(question.with_chart_settings(os.environ), is_hook=stamp.by.startswith("helm/"))
+    if (own_namespace := from_chart("POD_NAMESPACE")) not in (None, session.namespace):
+        from preflight._check.copied_release import copied_release
+
+        raise copied_release(release, session.namespace, str(own_namespace))
     if args.origin is not None:
         from preflight._verdict.supposed import predict, suppose
 

@@ -40,7 +40,7 @@ def _with_verdict(receipt: Receipt, stamp: Stamp, decision: Decision) -> Receipt
             receipt, stamp, move.target, summary, revision, rollback=question.rollback, applied=applied
         )
 
-    receipt = reconcile.with_prechecked_moves(receipt, stamp, move.facts, move.bundle.stack)
+    receipt = reconcile.with_prechecked_moves(receipt, stamp, move.facts, move.bundle.stack_names)
     if move.returns_to_last_applied:
         # With no attempt, the writer records this version only if that is safe.
         return attempts.use_waivers(receipt, stamp, move.target, decision.waivers)

@@ -9,7 +9,7 @@ from preflight._helm.rendering import dig
 from preflight._read import legacy_marker
 from preflight._read.footprint import Found
 from receipt._policy.checkpoints import line_of
-from receipt.bundle import WORKLOAD_KINDS, Bundle, LegacyLabel, LegacyMarker
+from receipt.bundle import AnyLegacyMarker, Bundle, LegacyImage, LegacyLabel, LegacyMarker, LegacyRecord
 from receipt.errors import Unreadable, fact
 from receipt.version import Version
 
@@ -42,13 +42,21 @@ def reader_of_legacy_marker(releases: Sequence[Release]) -> Release | None:
 def legacy_versions(old: Chart, reader: Release) -> list[Version] | Unreadable | None:
     """What a gate would read in a cluster that runs an old chart. None if the chart does not show it."""
     assert reader.given
-    marker = reader.given.legacy_marker
+    hook = reader.chart.hook if reader.chart else None
+    name = (hook.environment.get("UPGRADE_GATE_CHART") if hook else None) or reader.bundle.stack
+    outcomes = [_shown(old, marker, reader.given, name) for marker in reader.given.legacy_markers]
+    return next(filter(None, outcomes), None if None in outcomes else [])
+
+
+def _shown(old: Chart, marker: AnyLegacyMarker, bundle: Bundle, chart: str) -> list[Version] | Unreadable | None:
+    found = [entry for entry in old.matching(bundle.footprint or ()) if entry.kind != "PersistentVolumeClaim"]
+    workloads = [Found(entry.kind, entry.body["metadata"], entry.body["spec"]) for entry in found or old.workloads]
     if isinstance(marker, LegacyLabel):
-        found = [entry for entry in old.matching(reader.given.footprint or ()) if entry.kind in WORKLOAD_KINDS]
-        workloads = [Found(entry.kind, entry.body["metadata"]) for entry in found or old.workloads]
-        hook = reader.chart.hook if reader.chart else None
-        name = hook.environment.get("UPGRADE_GATE_CHART") if hook else None
-        return fact(lambda: legacy_marker.from_labels(workloads, marker.label, name or reader.bundle.stack))
+        return fact(lambda: legacy_marker.from_labels(workloads, marker.label, chart, *bundle.former_charts))
+    if isinstance(marker, LegacyImage):
+        return legacy_marker.from_images(workloads, marker.pattern)
+    if isinstance(marker, LegacyRecord):
+        return list(filter(None, [old.version if marker.version_of == "chart" else old.app_version]))
     if isinstance(marker, LegacyMarker) and (holder := old.find("ConfigMap", marker.namespace, marker.config_map)):
         if (text := dig(holder.body, "data", marker.key)) is None:
             return None

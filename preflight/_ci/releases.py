@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -95,9 +96,20 @@ def _releases(
     releases = [
         _release(entry, entry.document, variables, customer, any_customer) for entry in inputs if entry.document
     ]
+    releases = _under_todays_names(releases)
     bundles = sorted((release.bundle for release in releases), key=lambda bundle: bundle.version)
     releases += [_from_before_receipts(entry, bundles) for entry in inputs if not entry.document]
     return sorted(releases, key=lambda release: (release.version, release.path))
+
+
+def _under_todays_names(releases: list[Release]) -> list[Release]:
+    """Gives each release of a stack that was renamed the newest name, so that all are one series."""
+    bundles = sorted((release.bundle for release in releases), key=lambda bundle: bundle.version)
+    names = {old: bundle.stack for bundle in bundles for old in bundle.former_stacks}
+    return [
+        one._replace(bundle=replace(one.bundle, stack=name)) if (name := names.get(one.bundle.stack)) else one
+        for one in releases
+    ]
 
 
 def _goes_by_app_version(charts: list[Chart]) -> bool:

@@ -44,7 +44,7 @@ class Chart(NamedTuple):
     hook_template: str
     writer: Hook | None
     has_gated_subchart: bool
-    # Workloads, volume claims and ConfigMaps, each with little more than its name and labels.
+    # Workloads, volume claims, ConfigMaps and custom resources, each with little more than its name and labels.
     objects: tuple[Manifest, ...]
     reporters: frozenset[Reporter]
     has_other_reporters: bool
@@ -81,7 +81,8 @@ class Chart(NamedTuple):
             found
             for entry in footprint
             for found in self.labelled(entry.selector)
-            if self.is_in_namespace(found, entry.namespace)
+            if _group(found.body.get("apiVersion")) == _group(entry.api_version)
+            and (entry.is_cluster_scoped or self.is_in_namespace(found, entry.namespace))
         ]
 
     def locate(self, template: str, words: str) -> tuple[str, int | None]:
@@ -102,6 +103,10 @@ class Chart(NamedTuple):
                 if content.strip() == text.strip() or (text.startswith(b"!!binary") and b"\0" in content):
                     return replace(given, source=f"{folder}/{name}")
         return Document(f"{folder}/{self.hook_template}", given.value)
+
+
+def _group(api_version: str | None) -> str:
+    return (api_version or "").rpartition("/")[0]
 
 
 def _may_be_a_bundle(name: str) -> bool:
@@ -160,9 +165,14 @@ def _essentials(found: Manifest) -> Iterator[Manifest]:
         metadata = {"name": found.name, "namespace": found.namespace, "labels": labels}
         return found._replace(body={"kind": kind, "metadata": metadata, **more})
 
+    # Helm adds this label as it applies the object.
+    labels = found.labels | {"app.kubernetes.io/managed-by": "Helm"}
+    images = [{"image": str(dig(container, "image"))} for container in found.containers]
+    pod = {"spec": {"template": {"spec": {"containers": images}}}}
     if found.kind in (*WORKLOAD_KINDS, _CLAIM):
-        # Helm adds this one as it applies the object.
-        yield small(found.kind, found.labels | {"app.kubernetes.io/managed-by": "Helm"})
+        yield small(found.kind, labels, **pod)
+    elif found.is_custom:
+        yield small(found.kind, labels, apiVersion=found.body["apiVersion"], **pod)
     if found.kind == "StatefulSet":
         for claim in dig(found.body, "spec", "volumeClaimTemplates") or []:
             selected = dig(found.body, "spec", "selector", "matchLabels") or {}

@@ -77,13 +77,13 @@ class Search:
         for namespace, release in self._with_suffix(names, FINISHED_SUFFIX):
             self._cluster.restart_clock()
             manifest = self._cluster.get(Resource("v1", "configmaps", namespace), release + FINISHED_SUFFIX)
-            if manifest and (manifest.get("data") or {}).get("stack") == self._scope.stack:
+            if manifest and self._scope.is_of((manifest.get("data") or {}).get("stack")):
                 found.add((namespace, release))
         return found
 
     def _of_another_stack(self, other: Skipped) -> Installation:
         message = f"{other.source} runs the chart {self._chart}, and has {other.reason}."
-        error = Unreadable(message, "If the stack was renamed, correct the receipt's key 'stack'.")
+        error = Unreadable(message, "If the stack was renamed, its bundle must list the old name in `formerly`.")
         return Installation(other.source, error, context=self._context)
 
     def _default_installation(self) -> Installation:
@@ -99,4 +99,4 @@ class Search:
             manifest = self._cluster.get(Resource("v1", "configmaps", namespace), instance + RECEIPT_SUFFIX)
         except Forbidden as error:
             return found._replace(receipt=error)
-        return found if manifest is None else from_manifest(manifest, self._scope.stack, found)
+        return found if manifest is None else from_manifest(manifest, self._scope, found)

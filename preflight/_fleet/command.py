@@ -42,7 +42,7 @@ def fleet(args: argparse.Namespace) -> int:
             f"{args.bundle}: footprint: is missing, and clusters cannot be checked without it. "
             "Add:\n  footprint:\n    - selector: app.kubernetes.io/instance=${release}"
         )
-    scope = Scope(bundle.stack, flag("namespace"), flag("instance"))
+    scope = Scope(bundle.stack, flag("namespace"), flag("instance"), bundle.former_stacks)
     judge = Judge(target, scope, datetime.now(UTC), flag("kubeconfig"))
 
     survey = Survey(bundle.stack, str(bundle.version))

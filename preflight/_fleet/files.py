@@ -88,7 +88,7 @@ class Files:
 
     def _is_of_precheck(self, item: Any) -> bool:
         data = dig(item, "data")
-        is_ours = isinstance(data, dict) and "precheckedAfter" in data and data.get("stack") == self._scope.stack
+        is_ours = isinstance(data, dict) and "precheckedAfter" in data and self._scope.is_of(data.get("stack"))
         return is_ours and _names(item)[1].endswith((MARKER_SUFFIX, FINISHED_SUFFIX))
 
     def _items(
@@ -107,7 +107,7 @@ class Files:
                 yield self._receipt(item, f"{path}:{key[:320]}")
             elif self._is_of_precheck(item.value):
                 _note_precheck(item.value, path, prechecked)
-            elif isinstance(data := item.value.get("data"), dict) and data.get("stack") == self._scope.stack:
+            elif isinstance(data := item.value.get("data"), dict) and self._scope.is_of(data.get("stack")):
                 yield Skipped(item.source, f"about {self._scope.stack}, but not named *{RECEIPT_SUFFIX}")
 
     def _receipt(self, document: Document, where: str) -> Found:
@@ -121,7 +121,7 @@ class Files:
             validate(document, "receipt")
         except BadInput as error:
             return installation._replace(receipt=Unreadable(str(error), _HOW_TO_SAVE))
-        return from_manifest(document.value, self._scope.stack, installation)
+        return from_manifest(document.value, self._scope, installation)
 
 
 def _note_precheck(item: dict[str, Any], path: str, prechecked: dict[str, Installation]) -> None:

@@ -57,6 +57,10 @@ class Scope(NamedTuple):
     stack: str
     namespace: str | None
     instance: str | None
+    former_stacks: tuple[str, ...] = ()
+
+    def is_of(self, stack: object) -> bool:
+        return stack in (self.stack, *self.former_stacks)
 
     def admits(self, namespace: str | None, instance: str | None) -> bool:
         pairs = [(self.namespace, namespace), (self.instance, instance)]
@@ -76,15 +80,15 @@ def valid_or_none(check: Callable[[str], str], name: str) -> str | None:
         return None
 
 
-def from_manifest(manifest: dict[str, Any], stack: str, found: Installation) -> Installation | Skipped:
+def from_manifest(manifest: dict[str, Any], scope: Scope, found: Installation) -> Installation | Skipped:
     """Adds a ConfigMap's receipt to an installation. It skips another stack's receipt, even a damaged one."""
     data = manifest.get("data") or {}
     owner = data.get("stack", "").strip()
-    if owner and owner != stack:
+    if owner and not scope.is_of(owner):
         return Skipped(found.where, f"a receipt of the stack {owner[:100]}")
     try:
         receipt = codec.decode(data, found.where, keep_damaged=True)
     except Unreadable as error:
         return found._replace(receipt=error)
-    notes = () if owner else (f"The receipt names no stack, and is taken to be one of {stack}.",)
+    notes = () if owner else (f"The receipt names no stack, and is taken to be one of {scope.stack}.",)
     return found._replace(receipt=receipt, notes=notes)

@@ -56,7 +56,8 @@ class Hook(NamedTuple):
         compile_all(bundle)
         commands = replace(commands, instance=self.instance, values_key=settings.values_key)
         marker, chart = self.environment.get("UPGRADE_GATE_MARKER"), self.environment.get("UPGRADE_GATE_CHART")
-        return Question(bundle, bundle.version, datetime.now(UTC), settings, commands, marker=marker, chart=chart)
+        question = Question(bundle, bundle.version, datetime.now(UTC), settings, commands, marker=marker, chart=chart)
+        return question.with_chart_settings(self.environment)
 
     def inputs(self, values: dict[str, Any]) -> tuple[Bundle, Settings]:
         settings = self.settings(values)
@@ -115,7 +116,7 @@ def _precheck_of(config_map: dict[str, Any]) -> Hook | None:
     if not (isinstance(data, dict) and metadata and data.keys() >= {"precheckedAfter", "bundle.yaml"}):
         return None
     flags = {"--instance": data["instance"], "--release": data["release"], "--stack-version": data["version"]}
-    flags["--namespace"] = metadata["namespace"]
+    flags["--namespace"] = data["namespace"]
     files = {f"upgrade-gate/{name}": data[name] for name in ("bundle.yaml", "settings.json")}
     marker = metadata["name"].removesuffix(FINISHED_SUFFIX) + MARKER_SUFFIX
     environment = {"UPGRADE_GATE_MARKER": marker, "UPGRADE_GATE_CHART": data["chart"]}

@@ -56,6 +56,16 @@ class Manifest(NamedTuple):
         return re.findall(r"[\w-]+", str(dig(self.body, "metadata", "annotations", "helm.sh/hook") or "").lower())
 
     @property
+    def containers(self) -> list[Any]:
+        return dig(self.body, "spec", "template", "spec", "containers") or []
+
+    @property
+    def is_custom(self) -> bool:
+        """True for a custom resource, and for a CustomResourceDefinition."""
+        group = str(self.body.get("apiVersion")).rpartition("/")[0]
+        return self.kind == "CustomResourceDefinition" or ("." in group and not group.endswith(".k8s.io"))
+
+    @property
     def in_subchart(self) -> bool:
         return self.template.startswith("charts/")
 

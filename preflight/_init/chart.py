@@ -89,17 +89,19 @@ def _add_gate(plan: Plan, folder: Path, chart: ChartMetadata, args: argparse.Nam
     if "footprint" in own:
         survey = Survey(notes=[f"{path} was there already, and is kept as it is."])
     elif own:
-        survey = survey_chart(chart, stack, args.values)
+        survey = survey_chart(chart, stack, args.values, has_hooks=not args.no_hooks)
         if own.keys() & {"legacyMarker", "version"}:
             survey.legacy_marker, survey.by_app_version = None, False
         plan.write(path, edited(path.read_bytes(), _surveyed_fields(survey, own.get("vars"))))
     else:
-        survey = survey_chart(chart, stack, args.values)
+        survey = survey_chart(chart, stack, args.values, has_hooks=not args.no_hooks)
         # With no marker, there must be a line of releases that lets in a cluster of unknown version.
         since = args.stack_version or (None if survey.legacy_marker else chart.version)
-        plan.write(path, edited(_new_bundle(stack, since), _surveyed_fields(survey, None)))
+        fields = _surveyed_fields(survey, None)
         if since and not survey.legacy_marker:
-            survey.notes += _advice_with_no_marker(since, is_given=bool(args.stack_version))
+            survey.notes += _advice_with_no_marker(since, is_given=bool(args.stack_version), no_hooks=args.no_hooks)
+            fields = fields if args.no_hooks else {("legacyMarker",): {"helm": "chart"}, **fields}
+        plan.write(path, edited(_new_bundle(stack, since), fields))
     if survey.by_app_version:
         plan.notes.append("Your releases show only their appVersion, so the gate judges that, not the chart's version.")
     if survey.legacy_marker:
@@ -141,10 +143,11 @@ def _surveyed_fields(survey: Survey, own_vars: object) -> dict[FieldPath, object
     return fields | {("footprint",): survey.footprint}
 
 
-def _advice_with_no_marker(since: Version, *, is_given: bool) -> list[str]:
+def _advice_with_no_marker(since: Version, *, is_given: bool, no_hooks: bool) -> list[str]:
+    record = "" if no_hooks else "the gate reads Helm's own record. Where there is none, as under Argo CD, "
     notes = [
-        f"The chart shows its version nowhere, so old installations enter {since.major}.x unchecked, and get their "
-        f"receipt there. Publish a {since.major}.x with the gate before the next major."
+        f"The chart shows its version nowhere, so {record}old installations enter {since.major}.x unchecked, and get "
+        f"their receipt there. Publish a {since.major}.x with the gate before the next major."
     ]
     if not is_given:
         notes.append(f"If {since} is published already, set receiptsSince in bundle.yaml to your next release.")

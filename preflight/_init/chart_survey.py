@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from preflight._helm.charts import version_or_none
 from preflight._helm.rendering import Manifest, Rendering, dig, render
@@ -54,7 +54,7 @@ class _Entry(NamedTuple):
 
 @dataclass
 class Survey:
-    footprint: list[dict[str, str]] = field(default_factory=list)
+    footprint: list[dict[str, Any]] = field(default_factory=list)
     legacy_marker: dict[str, str] | None = None
     # Whether that marker shows the chart's appVersion, which must then be the stack's version.
     by_app_version: bool = False
@@ -63,7 +63,7 @@ class Survey:
     notes: list[str] = field(default_factory=list)
 
 
-def survey_chart(chart: ChartMetadata, stack: str, values: Sequence[str]) -> Survey:
+def survey_chart(chart: ChartMetadata, stack: str, values: Sequence[str], *, has_hooks: bool) -> Survey:
     usual = render(chart.path, values, release=RELEASE, namespace=NAMESPACE)
     # Charts spell their names differently in a release that is named after them.
     namesake = render(chart.path, values, release=stack[:53].rstrip("-."), namespace=NAMESPACE)
@@ -83,16 +83,45 @@ def survey_chart(chart: ChartMetadata, stack: str, values: Sequence[str]) -> Sur
     else:
         survey.legacy_marker, survey.by_app_version = _version_key(chart, usual, namesake) or (None, False)
 
-    if not footprint:
+    has_own_workload = any(not workload.manifest.in_subchart for workload in workloads)
+    custom = None if has_own_workload or not has_hooks else _custom_resource(usual, namesake)
+    if custom and not survey.legacy_marker:
+        survey.legacy_marker, survey.by_app_version = _version_label(chart, [custom.manifest]) or (None, False)
+
+    if not (footprint or custom):
         footprint = [_Entry("${namespace}", ((_INSTANCE, "${release}"),))]
         survey.notes.append("No workload has a label that tells it apart, so the footprint is a guess. Correct it.")
-    elif not all("${release}" in entry.written()["selector"] for entry in footprint):
-        survey.notes.append("The footprint does not name the release, so it also finds others in the same namespace.")
     survey.footprint = [entry.written() for entry in footprint]
+    if custom:
+        survey.footprint.append(entry := _custom_entry(custom))
+        survey.notes.append(f"Check that `kubectl api-resources` lists {custom.manifest.kind} as {entry['resource']}.")
+    if not all("${release}" in entry["selector"] for entry in survey.footprint):
+        survey.notes.append("The footprint does not name the release, so it also finds others in the same namespace.")
     for path, default in overrides.defaults.items():
         if any(entry.namespace == f"${{{_var_name(path)}}}" for entry in footprint):
             survey.variables[_var_name(path)] = _with_vars(default), path
     return survey
+
+
+def _custom_resource(usual: Rendering, namesake: Rendering) -> _Workload | None:
+    """The custom resource that best stands for a chart with no workload: one that runs pods, if there is one."""
+    own = [found for found in usual.objects if found.is_custom and not (found.events or found.in_subchart)]
+    twins = identities(list(namesake.objects))
+    for identity, manifest in sorted(identities(own).items(), key=lambda entry: not entry[1].containers):
+        labels = _stable_labels(manifest.labels, twins.get(identity, manifest).labels, namesake.release)
+        if _identifying_labels(labels, {}, narrow=False):
+            return _Workload(manifest, [_with_vars(manifest.namespace)], labels, {})
+    return None
+
+
+def _custom_entry(custom: _Workload) -> dict[str, Any]:
+    kind = custom.manifest.kind
+    plural = re.sub("(?<![aeiou])y$", "ie", re.sub("(s|x|ch)$", r"\1e", kind.lower())) + "s"
+    entry: dict[str, Any] = {"apiVersion": custom.manifest.body["apiVersion"], "resource": plural}
+    labels = _identifying_labels(custom.labels, {}, narrow=False)
+    if kind == "CustomResourceDefinition" or re.match("Cluster[A-Z]", kind):
+        return entry | {"clusterScoped": True} | _Entry("${namespace}", labels).written()
+    return entry | _Entry(custom.namespaces[0], labels).written()
 
 
 def _with_vars(text: str) -> str:

@@ -1,14 +1,23 @@
 """Reads the version from where releases that know nothing of the gate already record it."""
 
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
-from preflight._read import footprint
+from preflight._read import footprint, release
 from preflight._read.footprint import Found
 from preflight._verdict.facts import Facts, Question
 from receipt._kube.cluster import Cluster, Resource
-from receipt._parse.labels import names_another_chart, version_in_label
-from receipt.bundle import LegacyField, LegacyMarker
+from receipt._parse.labels import names_another_chart, split_label, version_in_label
+from receipt.bundle import (
+    CHART_LABEL,
+    AnyLegacyMarker,
+    LegacyField,
+    LegacyLabel,
+    LegacyMarker,
+    LegacyRecord,
+)
 from receipt.errors import Unreadable
 from receipt.version import Version
 
@@ -16,30 +25,74 @@ _CORRECT_IT = "Set it to the installed version, or ask your vendor."
 
 
 def read_legacy_marker(question: Question, facts: Facts, cluster: Cluster) -> list[Version]:
-    """Gives every version that the bundle's `legacyMarker` shows. Raises Unreadable."""
-    source = question.bundle.legacy_marker
+    """Gives every version that the first of the bundle's legacy markers shows, if any does. Raises Unreadable."""
+    if question.under_other_names:
+        return [_parsed(text, "Another marker or receipt of this release") for text in question.under_other_names]
+    for source in question.bundle.legacy_markers:
+        if versions := _read(source, question, facts, cluster):
+            return versions
+    return []
+
+
+def _read(source: AnyLegacyMarker, question: Question, facts: Facts, cluster: Cluster) -> list[Version]:
     if isinstance(source, LegacyMarker | LegacyField):
         return _from_object(cluster, source)
-    if not (source and facts.has_workloads):
+    owns_release = bool(facts.marker_sought) and question.owns_its_release
+    if isinstance(source, LegacyRecord):
+        return _from_record(cluster, question, source) if owns_release else []
+    if not (facts.has_workloads or any(place.resource for place in question.bundle.footprint or ())):
         return []
-    found = list(footprint.workloads(cluster, question.bundle.footprint or ()))
-    chart = question.chart or question.bundle.stack
-    return from_labels(found or footprint.own_workloads(cluster, question, facts), source.label, chart)
+    whole = not isinstance(source, LegacyLabel)
+    found = footprint.workloads(cluster, question, whole=whole)
+    if owns_release and not found:
+        found = list(release.own_workloads(cluster, question, whole=whole))
+    if isinstance(source, LegacyLabel):
+        return from_labels(found, source.label, *question.chart_names)
+    return from_images(found, source.pattern)
 
 
-def from_labels(workloads: Iterable[Found], label: str, chart: str) -> list[Version]:
+def from_labels(workloads: Iterable[Found], label: str, *charts: str) -> list[Version]:
     versions = []
     for workload in workloads:
-        labels = workload.metadata.get("labels") or {}
-        if label not in labels or names_another_chart(labels, chart):
+        labels = workload.labels
+        if label not in labels or names_another_chart(labels, *charts):
             continue
-        if not (version := version_in_label(labels[label], chart)):
+        if not (version := version_in_label(labels[label], *charts)):
             raise Unreadable(
-                f"The label {label} of {workload} is {labels[label]!r}, which is no version of {chart}.",
+                f"The label {label} of {workload} is {labels[label]!r}, which is no version of {charts[0]}.",
                 _CORRECT_IT,
             )
         versions.append(version)
     return versions
+
+
+def from_images(workloads: Iterable[Found], pattern: str) -> list[Version]:
+    """The versions in the images that match. A tag such as `latest` gives none."""
+    containers = [one for workload in workloads for one in workload.pod.get("spec", {}).get("containers", [])]
+    matches = [re.search(pattern, container.get("image", "").partition("@")[0]) for container in containers]
+    return list(filter(None, (Version.from_tag(match[1] or "") for match in matches if match)))
+
+
+def in_usual_labels(cluster: Cluster, question: Question) -> tuple[Version, ...]:
+    """The versions in the labels that most charts have. It is only a hint, so it is empty if they cannot be read."""
+    with suppress(Unreadable):
+        found = footprint.workloads(cluster, question)
+        values = [
+            one.labels.get(key, "") for one in found for key in (CHART_LABEL, "chart", "app.kubernetes.io/version")
+        ]
+        return tuple(filter(None, (version_in_label(value, split_label(value)[0] or "") for value in values)))
+    return ()
+
+
+def _from_record(cluster: Cluster, question: Question, source: LegacyRecord) -> list[Version]:
+    from receipt._kube.helm_records import read_record
+
+    storage, _, revision = (release.deployed_record(cluster, question) or "").partition("/")
+    if not revision:
+        return []
+    record = read_record(cluster, question.commands.namespace, question.commands.release, revision, storage)
+    version = record.version if source.version_of == "chart" else record.app_version
+    return [version] if version and record.chart in question.chart_names else []
 
 
 def _from_object(cluster: Cluster, marker: LegacyMarker | LegacyField) -> list[Version]:
@@ -48,13 +101,16 @@ def _from_object(cluster: Cluster, marker: LegacyMarker | LegacyField) -> list[V
         path, where = ["data", marker.key], f"The key {marker.key} of ConfigMap {marker.namespace}/{marker.config_map}"
     else:
         found = cluster.get(Resource(marker.api_version, marker.resource, marker.namespace), marker.object_name)
-        path, where = marker.field.split("."), f"The field {marker.field} of {marker.resource} {marker.object_name}"
+        path = marker.field.split(".") if isinstance(marker.field, str) else list(marker.field)
+        where = f"The field {'.'.join(path)} of {marker.resource} {marker.object_name}"
     value: Any = found
     for key in path:
         value = value.get(key) if isinstance(value, dict) else None
-    if value is None:
-        return []
+    return [] if value is None else [_parsed(value, where)]
+
+
+def _parsed(value: object, where: str) -> Version:
     try:
-        return [Version.parse(value if isinstance(value, str) else f"({type(value).__name__})")]
+        return Version.parse(value if isinstance(value, str) else f"({type(value).__name__})")
     except ValueError as error:
         raise Unreadable(f"{where}: {error}", _CORRECT_IT) from None

@@ -8,7 +8,7 @@ from preflight._read.footprint import Found
 from preflight._verdict.facts import Facts, Question
 from preflight._verdict.reconcile import reconcile
 from receipt._kube.cluster import Cluster
-from receipt._policy.baseline import MarkerMissing
+from receipt._policy.baseline import Fresh, MarkerMissing
 from receipt._state.marker import Marker, finished_name, marker_name
 from receipt._state.release import check_owner
 from receipt._state.store import Store, load_marker
@@ -25,15 +25,25 @@ def observe(question: Question, store: Store, cluster: Cluster | None) -> Facts:
     if cluster is None:
         return without_cluster(question, store.where, receipt)
 
-    facts = _with_marker(question, receipt, cluster)
+    facts, denial = _with_marker(question, receipt, cluster)
     facts = _with_footprint(question, facts, cluster)
+    is_explained = facts.applied or facts.has_workloads or isinstance(facts.footprint, Unreadable)
+    if facts.marker_sought and question.owns_its_release and not is_explained:
+        facts, denial = _with_own_release(question, facts, cluster)
     if bundle.members and not question.rollback:
         from preflight._read.live import with_members
 
         facts = with_members(question, facts, cluster)
     facts = _with_finished(question, facts, cluster)
     facts = _with_legacy_marker(question, facts, cluster)
+    # Only the hooks of 0.1.0 may take what they cannot read for a fresh cluster. They never had these rights.
+    if denial and not question.is_hook and isinstance(reconcile(question, facts), Fresh):
+        facts = replace(facts, footprint=denial)
     if question.rollback:
+        if question.marker is None and facts.applied is None and receipt and receipt.refusal:
+            from preflight._read.legacy_marker import in_usual_labels
+
+            return replace(facts, in_labels=in_usual_labels(cluster, question))
         return facts
     tasks = {name: task for name, task in (receipt or Receipt()).migrations.items() if task.job}
     if tasks := {name: task for name, task in tasks.items() if name in bundle.migration_ids}:
@@ -63,39 +73,45 @@ def without_cluster(question: Question, where: str, receipt: Receipt | None) -> 
     return replace(facts, footprint=error)
 
 
-def _with_marker(question: Question, receipt: Receipt | None, cluster: Cluster) -> Facts:
+def _with_marker(question: Question, receipt: Receipt | None, cluster: Cluster) -> tuple[Facts, Forbidden | None]:
+    """Reads the marker. If no chart has named it, a denial is given back apart, since the account may be an old one."""
     name = marker_name(receipt, question.commands.instance) if question.marker is None else question.marker
     if not name:
-        return Facts(receipt)
+        return Facts(receipt), None
     marker = fact(partial(load_marker, cluster, question.commands.namespace, name))
-    if _was_never_granted(question, marker):
-        return Facts(receipt, not_run=("marker",))
-    return Facts(receipt, applied=marker, marker_sought=name)
-
-
-def _was_never_granted(question: Question, outcome: object) -> bool:
-    """A chart from before markers may run this image, with the rights that it knew of."""
-    return question.marker is None and isinstance(outcome, Forbidden)
+    if question.marker is None and isinstance(marker, Forbidden):
+        return Facts(receipt, not_run=("marker",)), marker
+    return Facts(receipt, applied=marker, marker_sought=name), None
 
 
 def _with_footprint(question: Question, facts: Facts, cluster: Cluster) -> Facts:
     if question.rollback:
         return replace(facts, footprint="the release that is being rolled back", has_workloads=True)
-    places = question.bundle.footprint or ()
-    found = fact(partial(footprint.first_match, cluster, places))
-    is_workload = isinstance(found, Found) and found.is_workload
-    if facts.applied is None and not is_workload and not isinstance(found, Unreadable):
-        own = fact(lambda: next(footprint.own_workloads(cluster, question, facts), None))
-        if _was_never_granted(question, own):
-            facts = replace(facts, not_run=(*facts.not_run, "the release's own workloads"))
-        elif own:
-            found, is_workload = own, isinstance(own, Found)
+    found = fact(partial(footprint.first_match, cluster, question))
     return replace(
         facts,
         footprint=str(found) if isinstance(found, Found) else found,
-        has_workloads=is_workload,
-        looked_for=tuple(f"{place.selector} in the namespace {place.namespace}" for place in places),
+        has_workloads=isinstance(found, Found) and found.is_workload,
+        looked_for=tuple(map(str, question.bundle.footprint or ())),
     )
+
+
+def _with_own_release(question: Question, facts: Facts, cluster: Cluster) -> tuple[Facts, Forbidden | None]:
+    """Looks for the release's workloads and its deployed revision, since either proves an installation."""
+    from preflight._read import release
+
+    denial = None
+    own = fact(lambda: next(map(str, release.own_workloads(cluster, question)), None))
+    if question.marker is None and isinstance(own, Forbidden):
+        facts, denial, own = replace(facts, not_run=(*facts.not_run, "the release's own workloads")), own, None
+    if not own and (question.deployed or not (isinstance(facts.receipt, Receipt) and facts.receipt.version)):
+        record = fact(partial(release.deployed_record, cluster, question))
+        if isinstance(record, Forbidden):
+            # Few accounts may list Secrets, and no check before 0.3.0 needed that.
+            facts = replace(facts, not_run=(*facts.not_run, "Helm's records"))
+        else:
+            own = f"Helm's deployed revision {record.partition('/')[2]}" if isinstance(record, str) else record
+    return replace(facts, footprint=own, has_workloads=isinstance(own, str)) if own else facts, denial
 
 
 def _with_finished(question: Question, facts: Facts, cluster: Cluster) -> Facts:
@@ -112,7 +128,7 @@ def _with_finished(question: Question, facts: Facts, cluster: Cluster) -> Facts:
 
 
 def _with_legacy_marker(question: Question, facts: Facts, cluster: Cluster) -> Facts:
-    if question.bundle.legacy_marker is None or facts.applied is not None:
+    if not (question.bundle.legacy_marker or question.under_other_names) or facts.applied is not None:
         return facts
     baseline = reconcile(question, facts)
     if baseline.receipt.version and not isinstance(baseline, MarkerMissing):

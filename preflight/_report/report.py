@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import TextIO
 
 from preflight._verdict.decide import Decision
-from preflight._verdict.move import Finding
+from preflight._verdict.move import Finding, Move
 from receipt._policy.baseline import Baseline, Drifted, Fresh, Undetermined
 from receipt._policy.checkpoints import Hop
 from receipt._text import printable
@@ -112,6 +112,8 @@ def _ending(decision: Decision) -> list[str]:
     lines = list(decision.notes)
     if move.facts.looked_for and not move.receipt.version:
         lines.append(f"Looked for workloads and volume claims with {'; '.join(move.facts.looked_for)}.")
+    if move.facts.looked_for and isinstance(move.baseline, Fresh):
+        lines.append(f"Found none, and no {', no '.join(_sought(move))}.")
     if move.facts.not_run:
         lines.append(f"Not run: {', '.join(move.facts.not_run)}.")
     if hops:
@@ -119,6 +121,20 @@ def _ending(decision: Decision) -> list[str]:
     if hops and move.baseline.source == "adoption":
         lines.append("Give the first of these upgrades the same adoption.")
     return lines
+
+
+def _sought(move: Move) -> list[str]:
+    """What else would have shown an installation."""
+    facts, owns_release = move.facts, move.facts.marker_sought and move.question.owns_its_release
+    reads_records = owns_release and move.question.marker is None and not (move.question.is_hook or facts.not_run)
+    sought = {
+        "receipt with a version": True,
+        "marker": facts.marker_sought,
+        "legacy marker": move.bundle.legacy_marker,
+        "workload of the release": owns_release and "the release's own workloads" not in facts.not_run,
+        "deployed revision": move.question.deployed is not None or reads_records,
+    }
+    return [name for name, was_sought in sought.items() if was_sought]
 
 
 def _closing(decision: Decision) -> str:

@@ -18,7 +18,8 @@ def way_up(move: Move, skipped: list[Checkpoint]) -> Iterator[Hop]:
             yield from _after_the_open_move(move, skipped)
             return
         skipped = [point._replace(at_least=max(point.at_least, highest)) for point in skipped]
-    yield from route(policy, floor, skipped, policy.blocked)
+    # Applying a blocked release again does no more harm, and it may be the last of its line.
+    yield from route(policy, floor, skipped, [entry for entry in policy.blocked if entry.version != highest])
 
 
 def _after_the_open_move(move: Move, skipped: list[Checkpoint]) -> Iterator[Hop]:

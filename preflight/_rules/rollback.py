@@ -28,6 +28,9 @@ def answers_a_refused_upgrade(move: Move) -> bool:
         return False
     if receipt.history and receipt.history[-1].at > refusal.at:
         return False
+    # Helm's own rollback goes to what is deployed.
+    if receipt.version in move.facts.in_labels and move.target not in move.facts.in_labels:
+        return False
     # The history is bounded, so a migration that was undone must speak for itself.
     undone = any(entry.undone and entry.introduced_in <= move.target for entry in receipt.declared.values())
     return not undone and all(event.version != move.target for event in receipt.history)

@@ -37,6 +37,21 @@ class Question:
     chart: str | None = None
     # What the hook is to do with the lock. None if it has no right to change it.
     lock: Literal["on", "remove"] | None = None
+    # True if a chart's hook asks, and not a person or a script.
+    is_hook: bool = False
+    # Helm's record of the deployed revision, such as secrets/3. Empty if the chart found none, None if it did not look.
+    deployed: str | None = None
+    # The versions that the chart found on record under another name in this release, as after a change of alias.
+    under_other_names: tuple[str, ...] = ()
+
+    def with_chart_settings(self, environment: Mapping[str, str]) -> "Question":
+        """Adds what a chart has found with the installer's rights, and has put in its hook's environment."""
+        others = tuple(environment.get("UPGRADE_GATE_UNDER_OTHER_NAMES", "").split())
+        return replace(self, deployed=environment.get("UPGRADE_GATE_DEPLOYED"), under_other_names=others)
+
+    @property
+    def chart_names(self) -> tuple[str, ...]:
+        return (self.chart or self.bundle.stack, *self.bundle.former_charts)
 
     @property
     def commands(self) -> CommandBuilder:
@@ -83,7 +98,7 @@ class Facts:
     # The release's own marker, and the name under which it was sought, if it was.
     applied: Marker | Unreadable | None = None
     marker_sought: str | None = None
-    # False if the footprint is only volume claims, as after an uninstall.
+    # False if the footprint is only what an uninstall may leave, such as volume claims.
     has_workloads: bool = False
     legacy_highest: Version | None = None
     # Whether the lock's policy is in force. None if nobody asked.
@@ -93,6 +108,8 @@ class Facts:
     members: "Seen" = field(default_factory=dict)
     # The marker of the last upgrade that finished with only the precheck.
     finished: Marker | None = None
+    # The versions in the workloads' usual labels. Only the rollback hook of a chart with no marker reads them.
+    in_labels: tuple[Version, ...] = ()
 
     @property
     def legacy_version(self) -> Version | Unreadable | None:

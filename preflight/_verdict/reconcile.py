@@ -21,7 +21,7 @@ def reconcile(question: Question, facts: Facts) -> Baseline:
         return Undetermined(source="unknown", receipt=_NO_RECEIPT, unreadable=(("receipt", facts.receipt),))
     stamp = Stamp("", question.now, "")
     stored = with_done_attempt_closed(facts.receipt or _NO_RECEIPT, stamp, facts, question.target)
-    receipt = with_prechecked_moves(stored, stamp, facts, question.bundle.stack)
+    receipt = with_prechecked_moves(stored, stamp, facts, question.bundle.stack_names)
     prechecked = None if receipt is stored else _last_record(facts)
     marker = current_marker(facts, receipt)
     if marker:
@@ -54,14 +54,14 @@ def with_done_attempt_closed(receipt: Receipt, stamp: Stamp, facts: Facts, targe
     return close_if_done(receipt, stamp, facts.members, target, facts.applied.version if facts.applied else None)
 
 
-def with_prechecked_moves(receipt: Receipt, stamp: Stamp, facts: Facts, stack: str) -> Receipt:
+def with_prechecked_moves(receipt: Receipt, stamp: Stamp, facts: Facts, stacks: tuple[str, ...]) -> Receipt:
     """Takes in the moves that only the precheck has judged since the receipt last changed."""
     record = _last_record(facts)
     if not (record and record.precheck):
         return receipt
     from receipt._state import prechecks
 
-    is_newer = prechecks.is_newer(record, receipt, stack)
+    is_newer = prechecks.is_newer(record, receipt, stacks)
     return prechecks.take_in(receipt, stamp, record, facts.finished) if is_newer else receipt
 
 

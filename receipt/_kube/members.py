@@ -1,15 +1,12 @@
-"""Reads the live versions of a stack's members. Of a release record, only chart, version and status leave here."""
+"""Reads the live versions of a stack's members."""
 
-import base64
-import gzip
-import json
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any, TypeVar
 
 from receipt._kube.cluster import Cluster, Resource
+from receipt._kube.helm_records import read_record
 from receipt._live_checks import Member
 from receipt._parse.labels import split_label
 from receipt._parse.names import check_name, check_namespace
@@ -24,8 +21,6 @@ T = TypeVar("T")
 
 _SIDE_BY_SIDE = 4
 _LABEL_LENGTH = 63
-_STATUSES = {"deployed", "failed", "superseded", "uninstalled", "uninstalling"}
-_STATUSES |= {"pending-install", "pending-upgrade", "pending-rollback"}
 
 
 def read_members(
@@ -132,23 +127,12 @@ def _from_records(cluster: Cluster, member: Member, revisions: tuple[str, ...] |
             f"The chart was rendered with no cluster, as Argo CD does, so Helm's records of {member.key} are unknown.",
             "Install it with helm, helmfile or Flux, or ask the vendor for a bundle with 'verify: label'.",
         )
-    sightings = (_from_record(cluster, member, revision) for revision in revisions)
-    return tuple(one for one in sightings if one.status != "uninstalled")
-
-
-def _from_record(cluster: Cluster, member: Member, revision: str) -> Sighting:
-    name = f"sh.helm.release.v1.{member.name}.v{revision}"
-    secret = cluster.get(Resource("v1", "secrets", member.namespace), name)
-    if secret is None:
-        raise Unreadable(f"Helm's record {member.namespace}/{name} went away while the hook ran.", "Try again.")
-    try:
-        record = json.loads(gzip.decompress(base64.b64decode(base64.b64decode(secret["data"]["release"]))))
-        chart, status = record["chart"]["metadata"], record["info"]["status"]
-        status = status if status in _STATUSES else "unknown"
-        return Sighting(f"revision {revision}", str(chart["name"])[:100], Version.parse(chart["version"]), None, status)
-    except (ValueError, LookupError, TypeError, AttributeError, OSError, EOFError, zlib.error):
-        # The error's own words could quote the record.
-        raise Unreadable(f"{member.namespace}/{name} is not a record that Helm 3 or 4 wrote.") from None
+    records = {revision: read_record(cluster, member.namespace, member.name, revision) for revision in revisions}
+    return tuple(
+        Sighting(f"revision {revision}", record.chart, record.version, None, record.status)
+        for revision, record in records.items()
+        if record.status != "uninstalled"
+    )
 
 
 def unsettled_releases(cluster: Cluster, keys: Iterable[str]) -> dict[str, str]:

@@ -10,16 +10,7 @@ from receipt._parse.fields import VAR, Fields, filled
 from receipt._parse.policy import check_has_a_line, parse_policy
 from receipt._parse.schema import tidied
 from receipt._text import suggest
-from receipt.bundle import (
-    CHART_LABEL,
-    Bundle,
-    Footprint,
-    LegacyField,
-    LegacyLabel,
-    LegacyMarker,
-    Migration,
-    Policy,
-)
+from receipt.bundle import CHART_LABEL, Bundle, Footprint, Migration, Policy
 from receipt.version import Version
 
 _BUILT_IN = ("release", "namespace")
@@ -75,13 +66,18 @@ def parse_bundle(
         digest=raw.get("digest") or _digest(raw | {"version": str(version)}),
         policy=policy,
         migrations=tuple(_migration(entry, policy) for entry in root.entries("migrations", unique="id")),
-        footprint=tuple(Footprint(e.namespace(), e.text("selector")) for e in root.entries("footprint") if e.applies)
+        footprint=tuple(_footprint(entry) for entry in root.entries("footprint") if entry.applies)
         if "footprint" in raw
         else None,
-        legacy_marker=_legacy_marker(root.child("legacyMarker")),
         version_label=raw.get("versionLabel", CHART_LABEL),
         switches=_switches(root.variables),
+        former_stacks=tuple(raw.get("formerly", {}).get("stacks", ())),
+        former_charts=tuple(raw.get("formerly", {}).get("charts", ())),
     )
+    if "legacyMarker" in raw:
+        from receipt._parse.legacy_markers import with_legacy_markers
+
+        bundle = with_legacy_markers(bundle, root)
     if raw.keys() & {"components", "requires", "health", "releases"}:
         from receipt._parse.live_checks import with_live_checks
 
@@ -146,18 +142,12 @@ def _own_version(root: Fields, given: Version | None) -> Version:
     return own
 
 
-def _legacy_marker(entry: Fields) -> LegacyMarker | LegacyLabel | LegacyField | None:
+def _footprint(entry: Fields) -> Footprint:
     raw = entry.raw
-    if not raw:
-        return None
-    if "label" in raw:
-        entry.has_just(["label"])
-        return LegacyLabel(raw["label"])
-    if raw.keys() & {"configMap", "key"} or raw.keys() == {"namespace"}:
-        entry.has_just(["configMap", "key"], "namespace")
-        return LegacyMarker(entry.namespace(), entry.name("configMap"), entry.text("key"))
-    entry.has_just(["apiVersion", "resource", "objectName", "field"], "namespace", "clusterScoped")
-    return LegacyField(raw["apiVersion"], raw["resource"], entry.scope(), entry.name("objectName"), raw["field"])
+    if raw.keys() & {"apiVersion", "resource", "clusterScoped"}:
+        entry.has_just(["apiVersion", "resource", "selector"], "namespace", "clusterScoped", "when", "external")
+    kind = raw.get("apiVersion"), raw.get("resource"), entry.scope() is None
+    return Footprint(entry.namespace(), entry.text("selector"), *kind)
 
 
 def _migration(entry: Fields, policy: Policy) -> Migration:

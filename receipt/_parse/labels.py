@@ -17,16 +17,16 @@ def split_label(value: str) -> tuple[str | None, str | None]:
     return value, None
 
 
-def names_another_chart(labels: Mapping[str, str], chart: str) -> bool:
+def names_another_chart(labels: Mapping[str, str], *charts: str) -> bool:
     """True for a subchart's object, whichever label is read for its version."""
     value = labels.get(CHART_LABEL) or labels.get("chart")
-    return bool(value) and split_label(value or "")[0] not in (None, chart)
+    return bool(value) and split_label(value or "")[0] not in (None, *charts)
 
 
-def version_in_label(value: str, chart: str) -> Version | None:
-    """The version in a label, alone or after this chart's name. None for any other text."""
+def version_in_label(value: str, *charts: str) -> Version | None:
+    """The version in a label, alone or after one of these charts' names. None for any other text."""
     name, version = split_label(value)
     try:
-        return Version.parse(version) if version and name in (None, chart) else None
+        return Version.parse(version) if version and name in (None, *charts) else None
     except ValueError:
         return None

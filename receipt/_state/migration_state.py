@@ -19,7 +19,8 @@ def declare(receipt: Receipt, bundle: Bundle) -> Receipt:
         if (known.introduced_in, known.irreversible) != (migration.introduced_in, irreversible):
             known = replace(known, introduced_in=migration.introduced_in, irreversible=irreversible)
         declared[migration.id] = known
-    return replace(receipt, stack=bundle.stack, declared=declared)
+    # A rename leaves `stack` as it is, so that the old release's image still owns the receipt after a rollback.
+    return replace(receipt, stack=receipt.stack or bundle.stack, declared=declared)
 
 
 def declare_irreversible(receipt: Receipt, migrations: Collection[str], release: Version) -> Receipt:

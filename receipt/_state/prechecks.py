@@ -19,10 +19,10 @@ def receipt_state(receipt: Receipt) -> str:
     return "unsigned" if receipt.version else "none"
 
 
-def is_newer(marker: Marker, receipt: Receipt, stack: str) -> bool:
+def is_newer(marker: Marker, receipt: Receipt, stacks: tuple[str, ...]) -> bool:
     """True if the precheck wrote this marker, and nothing has been recorded since."""
     precheck = marker.precheck
-    return precheck is not None and (precheck.stack, precheck.after) == (stack, receipt_state(receipt))
+    return precheck is not None and precheck.stack in stacks and precheck.after == receipt_state(receipt)
 
 
 def take_in(receipt: Receipt, stamp: Stamp, marker: Marker, finished: Marker | None) -> Receipt:

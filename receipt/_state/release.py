@@ -64,9 +64,9 @@ def component_records(receipt: Receipt, stack_version: Version, tags: Mapping[st
 
 
 def check_owner(receipt: Receipt, bundle: Bundle) -> Unreadable | None:
-    if receipt.stack in (None, bundle.stack):
+    if receipt.stack in (None, *bundle.stack_names):
         return None
     return Unreadable(
         f"The receipt is that of the stack {receipt.stack!r}, and the bundle is for {bundle.stack!r}.",
-        "Give each stack its own instance name. If the stack was renamed, correct the receipt's key 'stack'.",
+        "Give each stack its own instance name. A renamed stack must list its old name in `formerly`.",
     )

@@ -23,6 +23,9 @@ def running_hooks(kube):
             for job in cluster.objects(Resource("batch/v1", "jobs", kube.namespace)):
                 if job["metadata"]["uid"] not in seen and not job["status"].get("conditions"):
                     seen.add(job["metadata"]["uid"])
+                    if job["spec"]["completions"] == 0:
+                        _finish(kube, job, succeeded=True)
+                        continue
                     results.append(_run(kube, job))
                     _finish(kube, job, succeeded=results[-1].status == 0)
 
@@ -43,7 +46,9 @@ def _run(kube, job):
                 Path(folder, name.removeprefix("upgrade-gate/")).write_text(content)
         container = pod["spec"]["containers"][0]
         command = [word for word in container["command"] if not word.startswith(("--termination-log", "--event-for"))]
-        env = {entry["name"]: entry["value"] for entry in container.get("env", []) if "value" in entry}
+        env = {one["name"]: one.get("value", "") for one in container.get("env", []) if "valueFrom" not in one}
+        if any(entry["name"] == "UPGRADE_GATE_POD_NAMESPACE" for entry in container.get("env", [])):
+            env["UPGRADE_GATE_POD_NAMESPACE"] = job["metadata"]["namespace"]
         return kube.run(*(word.replace("/etc/upgrade-gate", folder) for word in command), env=env)
 
 

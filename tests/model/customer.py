@@ -11,10 +11,6 @@ from receipt.settings import Adoption, Settings
 from tests.model.releases import IRREVERSIBLE, VERSIONS
 from tests.world import V
 
-# A known fault of the route, and the one place where the customer does what is not printed. While the blocked 2.3.1 may
-# be running and is not recorded, the hop admits no release. Applying 2.3.1 again is the way on.
-DEAD_END = "2.3.x (2.3.1 or later, not 2.3.1)"
-
 
 def follow_the_advice(world, goal=VERSIONS[-1]):
     """Raises AssertionError unless the printed advice leads to the goal."""
@@ -99,11 +95,12 @@ def _latest(world, hop):
         names = [name for name in world.releases if name.startswith(hop.partition("x")[0])]
     if least := re.search(r"\((\S+) or later", hop):
         names = [name for name in names if V(name) >= V(least[1])]
-    if hop == DEAD_END:
-        return "2.3.1"
     names = [name for name in names if f"not {name}" not in hop]
     assert names, "the route names no release that exists"
-    assert not world.releases[names[-1]].is_blocked, "the route leads to a blocked release"
+    latest = world.releases[names[-1]]
+    assert not latest.is_blocked or latest.version == world.decision.move.origin.highest, (
+        "the route leads to a blocked release"
+    )
     return names[-1]
 
 

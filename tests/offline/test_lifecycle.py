@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule, run_state_machine_as_test
 
 from tests.model import histories
-from tests.model.customer import DEAD_END, follow_the_advice
+from tests.model.customer import follow_the_advice
 from tests.model.releases import VERSIONS, Extras
 from tests.model.world import FAILS_BEFORE, NO_HOOKS, World
 
@@ -142,13 +142,12 @@ def test_blocked_release_that_came_in_with_no_hooks_can_be_left():
     assert histories.complaint_about(steps, extras=Extras(blocked=True)) is None
 
 
-def test_dead_end_that_the_customer_is_excused_from_is_still_printed():
-    """When this fails, the fault is gone, and DEAD_END can go too."""
+def test_route_admits_a_blocked_release_that_may_be_running():
     world = World(extras=Extras(blocked=True))
     world.upgrade("2.2.0")
     world.upgrade("2.3.1", NO_HOOKS)
     world.upgrade("2.4.0")
-    assert str(world.decision.route[0]) == DEAD_END
+    assert str(world.decision.route[0]) == "2.3.x (2.3.1 or later)"
 
 
 def test_lost_receipt_is_recovered_from_every_release():

@@ -137,7 +137,8 @@ def _plain_cluster(case, chance, version):
     ]
     reports = {name: chance.choice(states) for name in started if chance.random() < 0.85}
     label = version.replace("+", "_")
-    match chance.choice(["recorded"] * 8 + ["by hand", "uninstalled", "label", "key", "unversioned", "lost", "fresh"]):
+    others = ["by hand", "uninstalled", "label", "key", "renamed", "unversioned", "lost", "fresh"]
+    match chance.choice(["recorded"] * 8 + others):
         case "recorded":
             installed = {"downgrade": chance.choice(DOWNGRADES)} if chance.random() < 0.3 else {}
             installed |= {"switches": {"search": chance.random() < 0.5}} if chance.random() < 0.5 else {}
@@ -157,6 +158,13 @@ def _plain_cluster(case, chance, version):
         case "key":
             fields = case.fields | {"legacyMarker": {"configMap": "info", "key": "version"}}
             return replace(case, fields=fields, legacy_value=version, workloads=({},), runs=version)
+        case "renamed":
+            fields = case.fields | {"formerly": {"stacks": ["old"], "charts": ["old"]}}
+            if chance.random() < 0.5:
+                left = recorded(replace(case, fields=fields), version, reports)
+                return replace(left, receipt=left.receipt and left.receipt | {"stack": "old"})
+            fields["legacyMarker"] = [{"label": "version"}, {"label": "helm.sh/chart"}]
+            return replace(case, fields=fields, workloads=({"helm.sh/chart": f"old-{label}"},), runs=version)
         case "unversioned":
             return replace(case, workloads=chance.choice([(), ({},)]), has_claim=True, runs=version)
         case "lost":

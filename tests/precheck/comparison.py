@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from preflight._read import legacy_marker
@@ -18,6 +19,7 @@ from receipt._parse.document import Document
 from receipt._state import codec
 from receipt._state.marker import Marker
 from receipt._state.release import check_owner
+from receipt.bundle import LegacyLabel
 from receipt.errors import Unreadable, fact
 from receipt.settings import parse_settings
 from tests.harness import tools
@@ -55,7 +57,7 @@ def _as_the_chart_sees(case):
     if not case.marker:
         workloads = [{"name": "Deployment shop/web", "labels": labels} for labels in case.workloads]
         claims = [{"name": "PersistentVolumeClaim shop/data"}] * case.has_claim
-        facts |= {"footprint": {"workloads": workloads, "claims": claims}, "legacyValue": case.legacy_value}
+        facts |= {"footprint": {"workloads": workloads, "claims": claims}, "legacyValues": [case.legacy_value] * 2}
     return facts | {"config": config | {"values": case.values, "args": {}, "text": ""}}
 
 
@@ -79,9 +81,11 @@ def gate(case):
     facts = replace(facts, has_workloads=bool(case.workloads))
     if not case.marker and case.legacy_value:
         facts = facts.with_legacy([V(case.legacy_value)])
-    elif not case.marker and (label := case.fields.get("legacyMarker", {}).get("label")):
+    for source in () if case.marker else case.bundle.legacy_markers:
         found = [Found("Deployment", {"namespace": "shop", "name": "web", "labels": one}) for one in case.workloads]
-        facts = facts.with_legacy(fact(lambda: legacy_marker.from_labels(found, label, "acme")))
+        if isinstance(source, LegacyLabel) and not facts.legacy_version:
+            read = partial(legacy_marker.from_labels, found, source.label, *question.chart_names)
+            facts = facts.with_legacy(fact(read))
     return decide(question, facts)
 
 

@@ -25,7 +25,9 @@ Takes a list: the caller's section of "arguments" in _keys.tpl, and what the cal
 
 {{- $prefix := $root.Release.Name -}}
 {{- if $parents -}}
-  {{- $prefix = printf "%s-%s" $prefix (regexReplaceAll "[^a-z0-9]+" (lower $root.Chart.Name) "-") -}}
+  {{- $prefix = printf "%s-%s" $prefix (regexReplaceAll "[^a-z0-9]+" ($values.nameOverride | default $root.Chart.Name | lower) "-") -}}
+{{- else if $values.nameOverride -}}
+  {{- fail "upgrade-gate: upgradeGate.nameOverride is for a subchart. This chart's receipt has the release's name, so leave it out." -}}
 {{- end -}}
 {{- $rbac := $values.rbac | default dict -}}
 {{- $values = include "upgrade-gate.v1._with-defaults" (list $values $args $keys.arguments.all) | fromJson -}}
@@ -168,8 +170,9 @@ In an umbrella, Helm gives each name to one copy of the library. Every version h
 {{/* Takes config, name, and perhaps annotations, and namespace or clusterWide. No version goes into a label: Flux's are not valid there. */}}
 {{- define "upgrade-gate.v1._metadata" -}}
 name: {{ .name | quote }}
-{{- if not .clusterWide }}
-namespace: {{ .namespace | default .config.namespace | quote }}
+{{- $namespace := .namespace | default .config.namespace }}
+{{- if not (or .clusterWide (and .config.omitsNamespace (eq $namespace .config.namespace))) }}
+namespace: {{ quote $namespace }}
 {{- end }}
 {{- $labels := dict "app.kubernetes.io/name" "upgrade-gate" "app.kubernetes.io/instance" .config.release }}
 labels: {{- merge $labels (.config.values.labels | default dict) | toYaml | nindent 2 }}

@@ -2,34 +2,56 @@
 
 {{/*
 Gives what the gate would find, as JSON: workloads and claims, each with a name and labels, and hasCluster. Takes config.
-If the footprint selects no workload, those that Helm has marked as this release's count, except in a subchart or a stack.
+If the footprint selects no workload, the release's own count, and then its deployed revision, except in a subchart or a stack.
+In a subchart, the objects of other charts do not count.
 */}}
 {{- define "upgrade-gate.v1._footprint" -}}
 {{- $config := . -}}
 {{- $objects := include "upgrade-gate.v1._footprint-candidates" $config | fromJson -}}
 {{- $ownsTheRelease := and $config.marker (eq $config.valuesKey "upgradeGate") -}}
 {{- $found := dict "workloads" list "claims" list "own" list -}}
-{{- range $objects.items -}}
-  {{- $isHelms := eq (get .labels "app.kubernetes.io/managed-by") "Helm" -}}
-  {{- if .isSelected -}}
-    {{- $_ := set $found .group (append (get $found .group) .) -}}
-  {{- else if and $ownsTheRelease $isHelms (eq .group "workloads") (eq .namespace $config.namespace)
-    (eq .release (printf "%s/%s" $config.namespace $config.release)) -}}
-    {{- $_ := set $found "own" (append $found.own .) -}}
+{{- $namesOfSiblings := list -}}
+{{- range $group := list "workloads" "claims" -}}
+  {{- range $objects.items -}}
+    {{- $name := get .labels "app.kubernetes.io/name" | default (get .labels "app") -}}
+    {{- if ne .group $group -}}
+      {{- /* Claims come second, because only a workload shows which names are a sibling's. */ -}}
+    {{- else if and .isSelected (ne $config.valuesKey "upgradeGate") (include "upgrade-gate.v1._names-another-chart" (list $config .labels)) -}}
+      {{- $namesOfSiblings = append $namesOfSiblings $name | compact -}}
+    {{- else if .isSelected -}}
+      {{- if not (and (eq $group "claims") (has $name $namesOfSiblings)) -}}{{- $_ := set $found $group (append (get $found $group) .) -}}{{- end -}}
+    {{- else if and $ownsTheRelease (eq $group "workloads") (include "upgrade-gate.v1._is-of-the-release" (list $config .)) -}}
+      {{- $_ := set $found "own" (append $found.own .) -}}
+    {{- end -}}
   {{- end -}}
 {{- end -}}
-{{- dict "workloads" ($found.workloads | default $found.own) "claims" $found.claims "hasCluster" $objects.hasCluster | toJson -}}
+{{- $revision := list -}}
+{{- with $config.deployed -}}{{- $revision = list (dict "name" (print "Helm's deployed revision " (base .)) "labels" dict) -}}{{- end -}}
+{{- dict "workloads" ($found.workloads | default $found.own | default $revision) "claims" $found.claims "hasCluster" $objects.hasCluster | toJson -}}
+{{- end -}}
+
+{{/* Gives nothing unless Helm has marked a workload as this release's, or its pods say so. Takes config and one of those items. */}}
+{{- define "upgrade-gate.v1._is-of-the-release" -}}
+{{- $config := first . -}}
+{{- with last . -}}
+  {{- if and (eq .namespace $config.namespace) (eq (get .labels "app.kubernetes.io/managed-by") "Helm") -}}
+    {{- $isMarked := eq .release (printf "%s/%s" $config.namespace $config.release) -}}
+    {{- $podsSaySo := and (eq .release "/") (eq .podInstance $config.release) (hasKey .labels "app.kubernetes.io/instance") -}}
+    {{- if or $isMarked (and $podsSaySo (not (include "upgrade-gate.v1._names-another-chart" (list $config .labels)))) -}}true{{- end -}}
+  {{- end -}}
+{{- end -}}
 {{- end -}}
 
 {{/*
 Gives hasCluster, and as items every workload and claim in the footprint's namespaces, as JSON. Takes config.
-Each has group, name, namespace, labels, the release that Helm has marked it with, and whether the footprint selects it.
+Each has group, name, namespace, labels, its pods' instance label, the release that Helm has marked it with, and whether the
+footprint selects it.
 */}}
 {{- define "upgrade-gate.v1._footprint-candidates" -}}
 {{- $config := . -}}
 {{- $selectors := dict -}}
 {{- range $config.bundle.footprint -}}
-  {{- if include "upgrade-gate.v1._applies" (list $config .) -}}
+  {{- if and (not .resource) (include "upgrade-gate.v1._applies" (list $config .)) -}}
     {{- $namespace := include "upgrade-gate.v1._namespace-of" (list $config .) -}}
     {{- $_ := set $selectors $namespace (append (get $selectors $namespace | default list) (include "upgrade-gate.v1._with-vars" (list $config .selector))) -}}
   {{- end -}}
@@ -55,6 +77,7 @@ Each has group, name, namespace, labels, the release that Helm has marked it wit
       {{- end -}}
       {{- $items = append $items (dict "group" (ternary "claims" "workloads" (eq $kind "PersistentVolumeClaim"))
         "name" (printf "%s %s/%s" $kind $namespace .metadata.name) "namespace" $namespace "labels" $labels "isSelected" $isSelected
+        "podInstance" (dig "spec" "template" "metadata" "labels" "app.kubernetes.io/instance" "" .)
         "release" (printf "%s/%s" (get $annotations "meta.helm.sh/release-namespace") (get $annotations "meta.helm.sh/release-name"))) -}}
     {{- end -}}
   {{- end -}}

@@ -12,10 +12,14 @@
 {{- /* Only the rollback gate needs the revision, and it makes every rendering differ from the last. */ -}}
 {{- if $config.rollback -}}{{- $flags = append $flags (print "--revision=" $config.revision) -}}{{- end -}}
 {{- if eq $config.lock "on" -}}{{- $flags = concat $flags $config.lockFlags -}}{{- end -}}
-{{- $common := dict "config" $config "account" $name "weight" $weight "program" (list "stack-preflight" "check") -}}
+{{- $env := list (dict "name" "UPGRADE_GATE_POD_NAMESPACE" "valueFrom" (dict "fieldRef" (dict "fieldPath" "metadata.namespace"))) -}}
+{{- $common := dict "env" $env "config" $config "account" $name "weight" $weight "program" (list "stack-preflight" "check") -}}
 
 {{- $settings := set (pick $config.values "waivers" "adopt" "windows") "valuesKey" $config.valuesKey -}}
-{{- $job := merge (dict "name" $name "events" (join "," $events) "flags" $flags "settings" $settings) $common -}}
+{{- range $key, $variable := dict "deployed" "DEPLOYED" "underOtherNames" "UNDER_OTHER_NAMES" -}}
+  {{- if hasKey $config $key -}}{{- $env = append $env (dict "name" (print "UPGRADE_GATE_" $variable) "value" (get $config $key)) -}}{{- end -}}
+{{- end -}}
+{{- $job := merge (dict "name" $name "env" $env "events" (join "," $events) "flags" $flags "settings" $settings) $common -}}
 {{- if eq $config.lock "remove" -}}{{- $_ := set $job "flags" (append $flags "--lock=remove") -}}{{- end -}}
 {{- if .hold -}}
   {{- include "upgrade-gate.v1._held-gate" (merge .hold $job) }}

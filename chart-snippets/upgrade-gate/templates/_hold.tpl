@@ -9,7 +9,8 @@ completes without a pod.
 {{/* Renders a gate's Job with its hold. Takes the arguments of _hook-job, and advice to print if the gate fails. */}}
 {{- define "upgrade-gate.v1._held-gate" -}}
 {{- $config := .config -}}
-{{- $advise := `"$@" || { status=$?; echo; cat /etc/upgrade-gate/advice.txt; exit $status; }` -}}
+{{- /* In a restored copy, the advice would name the namespace of the original. */ -}}
+{{- $advise := printf `"$@" || { status=$?; [ "$UPGRADE_GATE_POD_NAMESPACE" != %s ] || { echo; cat /etc/upgrade-gate/advice.txt; }; exit $status; }` $config.namespace -}}
 {{- $job := merge (dict "wrapper" (list "sh" "-c" $advise "sh") "files" (dict "advice.txt" .advice)) (omit . "config") -}}
 {{- $gate := include "upgrade-gate.v1._hook-job" (set $job "config" $config) | fromYaml -}}
 {{- $_ := set $gate.metadata.annotations "upgrade-gate/revision" $config.revision -}}

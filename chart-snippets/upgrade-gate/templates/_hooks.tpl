@@ -8,6 +8,7 @@
 {{/* Runs the precheck if there is one, and renders the gate. Takes config, root, and whether an uninstall could delete workloads. */}}
 {{- define "upgrade-gate.v1._precheck-and-gate" -}}
 {{- $config := .config -}}
+{{- include "upgrade-gate.v1._find-traces" (list $config $config.hasVersionOnRecord) -}}
 {{- if $config.hasPrecheck -}}
   {{- /* With no cluster too, so that a field which this library cannot read shows in CI. */ -}}
   {{- $_ := include "upgrade-gate.v1._precheck-bundle-problems" $config -}}
@@ -40,14 +41,30 @@
 {{/* Gives the release, with the names of its chart and its ConfigMaps, as JSON. Takes what the public templates take. */}}
 {{- define "upgrade-gate.v1._release-with-names" -}}
 {{- $config := include "upgrade-gate.v1._release" . | fromJson -}}
-{{- $_ := set $config "chart" (.context | default .).Chart.Name -}}
+{{- $root := .context | default . -}}
+{{- $_ := set $config "chart" $root.Chart.Name -}}
+{{- $_ := set $config "isUpgrade" $root.Release.IsUpgrade -}}
+{{- /* Helm then uses the namespace of its -n. In a restored copy, .Release.Namespace is that of the original. */ -}}
+{{- $_ := set $config "omitsNamespace" true -}}
+{{- if ne $config.valuesKey "upgradeGate" -}}{{- include "upgrade-gate.v1._claim-prefix" (list $config $root) -}}{{- end -}}
 {{- /* A stack has no marker: its members are what is observed. */ -}}
 {{- $_ := set $config "marker" "" -}}
 {{- if not $config.args.ofStack -}}{{- $_ := set $config "marker" (print $config.prefix "-upgrade-marker") -}}{{- end -}}
 {{- toJson (set $config "finished" (print $config.prefix "-upgrade-finished")) -}}
 {{- end -}}
 
-{{/* Gives the same, with what only the running Helm knows. */}}
+{{/* Fails if another subchart has the same prefix. Takes config and the chart's context. All charts share .Release. */}}
+{{- define "upgrade-gate.v1._claim-prefix" -}}
+{{- $config := first . -}}
+{{- $key := print "upgrade-gate/" $config.prefix -}}
+{{- $owner := get (last .).Release $key | default $config.valuesKey -}}
+{{- if ne $owner $config.valuesKey -}}
+  {{- fail (printf "upgrade-gate: two subcharts would share the receipt and the objects named %s. Give the newer one a name of its own, in %s.nameOverride or in %s.nameOverride." $config.prefix $owner $config.valuesKey) -}}
+{{- end -}}
+{{- $_ := set (last .).Release $key $owner -}}
+{{- end -}}
+
+{{/* Gives the release as _release-with-names does, with what only the running Helm knows. */}}
 {{- define "upgrade-gate.v1._hook-context" -}}
 {{- $config := include "upgrade-gate.v1._release-with-names" . | fromJson -}}
 {{- $root := .context | default . -}}
@@ -57,5 +74,6 @@
 {{- $_ := set $config "lockFlags" (include "upgrade-gate.v1._lock-flags" (dict "config" $config "root" $root) | fromJsonArray) -}}
 {{- $_ := set $config "inputs" (include "upgrade-gate.v1._inputs" $config) -}}
 {{- $_ := set $config "idle" (include "upgrade-gate.v1._hooks-are-idle" (dict "config" $config "root" $root)) -}}
+{{- $_ := set $config "hasVersionOnRecord" (hasKey $config.receipt "version") -}}
 {{- toJson (omit $config "receipt") -}}
 {{- end -}}

@@ -1,6 +1,6 @@
 {{/*
 A hook Job that runs one of our programs, on the bundle if config has one. Takes config, name, account, events, weight, program and
-flags. Perhaps also settings, more files, a wrapper for the command, a timeout and the receipt's namespace.
+flags. Perhaps also settings, more files and variables, a wrapper for the command, a timeout and the receipt's namespace.
 */}}
 {{- define "upgrade-gate.v1._hook-job" -}}
 {{- $config := .config -}}
@@ -36,6 +36,7 @@ flags. Perhaps also settings, more files, a wrapper for the command, a timeout a
 {{- range $name, $value := dict "MARKER" $config.marker "CHART" $config.chart "GATED" $config.gated "INPUTS" $config.inputs "JOB" "$(JOB)/$(JOB_UID)" -}}
   {{- $env = append $env (dict "name" (print "UPGRADE_GATE_" $name) "value" ($value | default "" | toString)) -}}
 {{- end -}}
+{{- $env = concat $env (.env | default list) -}}
 {{- $container := include "upgrade-gate.v1._container" (dict "config" $config "name" (first .program) "command" $command "env" $env
   "mounts" (list (dict "name" "input" "mountPath" "/etc/upgrade-gate" "readOnly" true))) | fromJson }}
 ---

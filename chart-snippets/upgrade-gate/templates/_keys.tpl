@@ -110,6 +110,7 @@ ready-made:
 {{- define "upgrade-gate.v1._keys.2" -}}
 values:
   dryRunOfRevision: text
+  nameOverride: text
 arguments:
   hooks: {precheck: boolean}
 ready-made:

@@ -15,7 +15,7 @@ A chart that has only the precheck keeps no receipt. It writes the same keys int
 {{- /* Workloads with no marker are those of an older release, to which someone went back. */ -}}
 {{- $record := .marker | default (ternary .finished dict (not (empty $isUninstalled))) | default dict -}}
 {{- $baseline := dict -}}
-{{- $mayBeCurrent := and $record.precheckedAfter (or .config.isAlone .config.createRoles) (eq (toString $record.stack) .config.bundle.stack) -}}
+{{- $mayBeCurrent := and $record.precheckedAfter (or .config.isAlone .config.createRoles) (include "upgrade-gate.v1._is-our-stack" (list .config $record.stack)) -}}
 {{- if and $mayBeCurrent (eq $record.precheckedAfter (include "upgrade-gate.v1._receipt-state" .)) -}}
   {{- $before := pick $record "lowest" "highest" -}}
   {{- if include "upgrade-gate.v1._precheck-has-finished" (list $record .finished) -}}{{- $before = dict -}}{{- end -}}
@@ -64,7 +64,8 @@ A chart that has only the precheck keeps no receipt. It writes the same keys int
 
 {{- /* `lint` and our other commands find here what a hook's Job would be given. */ -}}
 {{- $settings := merge (dict "vars" $config.vars "valuesKey" $config.valuesKey) (pick $config.values "waivers" "adopt") -}}
-{{- $inputs := dict "bundle.yaml" $config.text "settings.json" (toJson $settings) "release" $config.release "instance" $config.instance "chart" $config.chart -}}
+{{- $inputs := dict "bundle.yaml" $config.text "settings.json" (toJson $settings) "release" $config.release "namespace" $config.namespace
+  "instance" $config.instance "chart" $config.chart -}}
 {{- $hook := dict "helm.sh/hook" "post-install,post-upgrade,post-rollback" "helm.sh/hook-weight" "10000" "helm.sh/hook-delete-policy" "before-hook-creation" }}
 ---
 {{ toYaml $marker }}
@@ -96,7 +97,10 @@ metadata: {{- include "upgrade-gate.v1._metadata" (dict "config" . "name" .finis
 {{- with include "upgrade-gate.v1._precheck-repeated-key" . -}}
   {{- fail (printf "upgrade-gate: in the bundle, the key %s is given twice in one place, and Helm would read only the last. Merge the two." .) -}}
 {{- end -}}
-{{- if (.bundle.legacyMarker | default dict).objectName -}}{{- $needsHooks = append $needsHooks "the bundle's legacyMarker.objectName" -}}{{- end -}}
+{{- range include "upgrade-gate.v1._legacy-markers" . | fromJsonArray -}}
+  {{- range pick . "objectName" "image" "helm" | keys -}}{{- $needsHooks = append $needsHooks (print "the bundle's legacyMarker." .) -}}{{- end -}}
+{{- end -}}
+{{- if include "upgrade-gate.v1._has-custom-footprint" . -}}{{- $needsHooks = append $needsHooks "a footprint with a resource" -}}{{- end -}}
 {{- if .args.ofStack -}}{{- $needsHooks = append $needsHooks `"ofStack"` -}}{{- end -}}
 {{- if .args.rollback -}}{{- $needsHooks = append $needsHooks `"rollback"` -}}{{- end -}}
 {{- if or .args.lock (.values.lock | default dict).enabled -}}{{- $needsHooks = append $needsHooks "the lock" -}}{{- end -}}

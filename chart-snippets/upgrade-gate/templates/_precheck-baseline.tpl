@@ -40,7 +40,7 @@ Gives what is installed, as JSON. Takes config and the facts. Its `case` is one 
 {{- range pick $receipt "version" -}}{{- $isReadable = and $isReadable (include "upgrade-gate.v1._version-key" .) -}}{{- end -}}
 {{- if not $isReadable -}}
   the receipt cannot be understood
-{{- else if ne ($receipt.stack | default .config.bundle.stack | trim) .config.bundle.stack -}}
+{{- else if and $receipt.stack (not (include "upgrade-gate.v1._is-our-stack" (list .config $receipt.stack))) -}}
   the receipt is that of another stack
 {{- else if and .marker (not (include "upgrade-gate.v1._version-key" .marker.version)) -}}
   the marker holds no version
@@ -109,25 +109,38 @@ Gives what is installed, as JSON. Takes config and the facts. Its `case` is one 
 {{- end -}}
 {{- end -}}
 
-{{/* Gives the lowest and the highest version that the legacy marker shows, or why it cannot be read, as JSON. */}}
+{{/* Gives the lowest and the highest version of the first legacy marker that has any, or why it cannot be read, as JSON. */}}
 {{- define "upgrade-gate.v1._precheck-legacy-span" -}}
-{{- $legacy := .config.bundle.legacyMarker | default dict -}}
-{{- $texts := list -}}
-{{- if kindIs "string" .legacyValue -}}{{- $texts = list .legacyValue -}}{{- end -}}
-{{- range and $legacy.label (.footprint | default dict).workloads | default list -}}
-  {{- $chartLabel := get .labels "helm.sh/chart" | default (get .labels "chart") -}}
-  {{- $isOfThisChart := has (include "upgrade-gate.v1._label-parts" $chartLabel | fromJson).chart (list "" $.config.chart) -}}
-  {{- if and $isOfThisChart (hasKey .labels $legacy.label) -}}
-    {{- $parts := include "upgrade-gate.v1._label-parts" (get .labels $legacy.label) | fromJson -}}
-    {{- $texts = append $texts (ternary $parts.version "" (has $parts.chart (list "" $.config.chart))) -}}
+{{- $texts := .config.underOtherNames | default "" | splitList " " | compact -}}
+{{- $why := "" -}}
+{{- range $index, $legacy := include "upgrade-gate.v1._legacy-markers" .config | fromJsonArray -}}
+  {{- if or $texts $why (not $.footprint) -}}
+    {{- /* An earlier one has settled it. */ -}}
+  {{- else if $legacy.label -}}
+    {{- $texts = include "upgrade-gate.v1._precheck-label-versions" (list $.config $.footprint.workloads $legacy.label) | fromJsonArray -}}
+  {{- else if $legacy.configMap -}}
+    {{- if kindIs "string" (index $.legacyValues $index) -}}{{- $texts = list (index $.legacyValues $index) -}}{{- end -}}
+  {{- else if or $legacy.objectName $.footprint.workloads -}}
+    {{- $why = "a template cannot read this legacy marker" -}}
   {{- end -}}
 {{- end -}}
-{{- if $legacy.objectName -}}
-  {{- dict "why" "a template cannot read this legacy marker" | toJson -}}
-{{- else -}}
-  {{- $span := include "upgrade-gate.v1._precheck-span" $texts | fromJson -}}
-  {{- ternary (dict "why" "the legacy marker holds no version") $span (hasKey $span "unreadable") | toJson -}}
+{{- $span := include "upgrade-gate.v1._precheck-span" $texts | fromJson -}}
+{{- if $span.unreadable -}}{{- $why = "the legacy marker holds no version" -}}{{- end -}}
+{{- ternary $span (dict "why" $why) (empty $why) | toJson -}}
 {{- end -}}
+
+{{/* Gives the version in one label of each of this chart's workloads, as a JSON list. Takes config, workloads and the label. */}}
+{{- define "upgrade-gate.v1._precheck-label-versions" -}}
+{{- $config := first . -}}
+{{- $label := last . -}}
+{{- $texts := list -}}
+{{- range index . 1 -}}
+  {{- if and (hasKey .labels $label) (not (include "upgrade-gate.v1._names-another-chart" (list $config .labels))) -}}
+    {{- $parts := include "upgrade-gate.v1._label-parts" (get .labels $label) | fromJson -}}
+    {{- $texts = append $texts (ternary "" $parts.version (empty (include "upgrade-gate.v1._is-our-chart" (list $config $parts.chart)))) -}}
+  {{- end -}}
+{{- end -}}
+{{- toJson $texts -}}
 {{- end -}}
 
 {{/* Gives the lowest and the highest of some versions, as JSON. It has the key `unreadable` if one of them is no version. */}}

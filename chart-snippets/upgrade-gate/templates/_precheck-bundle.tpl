@@ -4,6 +4,7 @@
 {{- define "upgrade-gate.v1._precheck-fields" -}}
 apiVersion: upgrade-gate/v1
 stack: required text
+formerly: {stacks: [text], charts: [text]}
 version: any
 digest: any
 vars: any
@@ -21,9 +22,10 @@ policy:
 migrations:
   - {id: required text, introducedIn: required version, requiredBefore: version, when: any, irreversible: any,
      blocking: any, description: any, url: any, external: any}
-footprint: [{selector: required text, namespace: text, when: switch, external: any}]
+footprint: [{selector: required text, namespace: text, when: switch, external: any, apiVersion: any, resource: any,
+  clusterScoped: any}]
 legacyMarker: {label: text, configMap: text, key: text, namespace: text, apiVersion: any, resource: any, objectName: any,
-  field: any, clusterScoped: any}
+  field: any, clusterScoped: any, image: any, helm: any}
 versionLabel: any
 releases: any
 components: any
@@ -34,6 +36,7 @@ health: any
 {{/* Gives a line for each field that a template cannot read for certain. Takes config. Fails on a field that it does not know. */}}
 {{- define "upgrade-gate.v1._precheck-bundle-problems" -}}
 {{- $fields := include "upgrade-gate.v1._precheck-fields" . | fromYaml -}}
+{{- if kindIs "slice" .bundle.legacyMarker -}}{{- $_ := set $fields "legacyMarker" (list $fields.legacyMarker) -}}{{- end -}}
 {{- include "upgrade-gate.v1._precheck-field-problems" (dict "config" . "value" .bundle "kind" $fields "path" "") -}}
 {{- $version := include "upgrade-gate.v1._version" . -}}
 {{- $key := include "upgrade-gate.v1._version-key" $version -}}

@@ -4,7 +4,7 @@ Reads the cluster for the precheck, and gives the facts as JSON. Takes config. A
   hasCluster                  false under `helm template`, where every lookup finds nothing
   receipt, marker, finished   the keys of those ConfigMaps
   footprint                   its workloads and its claims. It is read only where the ConfigMaps leave something open
-  legacyValue                 what a legacy marker that is a ConfigMap says
+  legacyValues                for each legacy marker, what it says if it is a ConfigMap
 
 A forbidden lookup fails the rendering. So where a gate follows, this reads only what the chart grants to that gate.
 */}}
@@ -23,17 +23,23 @@ A forbidden lookup fails the rendering. So where a gate follows, this reads only
 {{- $hasCluster := not (empty $facts) -}}
 
 {{- $stackHasVersion := and (not $config.marker) ($facts.receipt | default dict).version -}}
-{{- if and $mayRead $config.bundle.footprint (not $facts.marker) (not $stackHasVersion) -}}
+{{- $isReadable := and $mayRead $config.bundle.footprint (not (include "upgrade-gate.v1._has-custom-footprint" $config)) -}}
+{{- if and $isReadable (not $facts.marker) (not $stackHasVersion) -}}
+  {{- if $config.isAlone -}}{{- include "upgrade-gate.v1._find-traces" (list $config false) -}}{{- end -}}
   {{- $footprint := include "upgrade-gate.v1._footprint" $config | fromJson -}}
   {{- $_ := set $facts "footprint" $footprint -}}
-  {{- $hasCluster = or $hasCluster $footprint.hasCluster -}}
-  {{- $legacy := $config.bundle.legacyMarker | default dict -}}
-  {{- if $legacy.configMap -}}
-    {{- $namespace := include "upgrade-gate.v1._namespace-of" (list $config $legacy) -}}
-    {{- $data := (lookup "v1" "ConfigMap" $namespace (include "upgrade-gate.v1._with-vars" (list $config $legacy.configMap))).data | default dict -}}
-    {{- $_ := set $facts "legacyValue" (index $data (include "upgrade-gate.v1._with-vars" (list $config $legacy.key))) -}}
+  {{- $values := list -}}
+  {{- range include "upgrade-gate.v1._legacy-markers" $config | fromJsonArray -}}
+    {{- $data := dict -}}
+    {{- if .configMap -}}
+      {{- $namespace := include "upgrade-gate.v1._namespace-of" (list $config .) -}}
+      {{- $data = (lookup "v1" "ConfigMap" $namespace (include "upgrade-gate.v1._with-vars" (list $config .configMap))).data | default dict -}}
+    {{- end -}}
+    {{- $values = append $values (index $data (include "upgrade-gate.v1._with-vars" (list $config .key))) -}}
     {{- $hasCluster = or $hasCluster (not (empty $data)) -}}
   {{- end -}}
+  {{- $_ := set $facts "legacyValues" $values -}}
+  {{- $hasCluster = or $hasCluster $footprint.hasCluster -}}
 {{- end -}}
 {{- toJson (set $facts "hasCluster" $hasCluster) -}}
 {{- end -}}

@@ -5,9 +5,13 @@ a verb, perhaps a name, and the bundle's entry, for its namespace and its `when`
 {{- define "upgrade-gate.v1._gate-reads" -}}
 {{- $config := . -}}
 {{- $reads := list -}}
-{{- range $config.bundle.footprint -}}
-  {{- $reads = append $reads (dict "entry" . "group" "apps" "resources" (list "deployments" "statefulsets" "daemonsets") "verb" "list") -}}
-  {{- $reads = append $reads (dict "entry" . "group" "" "resources" (list "persistentvolumeclaims") "verb" "list") -}}
+{{- range $entry := $config.bundle.footprint -}}
+  {{- if .resource -}}
+    {{- with include "upgrade-gate.v1._named-resource" . | fromJson -}}{{- $reads = append $reads (merge (dict "entry" $entry "verb" "list") .) -}}{{- end -}}
+  {{- else -}}
+    {{- $reads = append $reads (dict "entry" . "group" "apps" "resources" (list "deployments" "statefulsets" "daemonsets") "verb" "list") -}}
+    {{- $reads = append $reads (dict "entry" . "group" "" "resources" (list "persistentvolumeclaims") "verb" "list") -}}
+  {{- end -}}
 {{- end -}}
 {{- if $config.marker -}}
   {{- range list $config.marker $config.finished -}}
@@ -18,13 +22,16 @@ a verb, perhaps a name, and the bundle's entry, for its namespace and its `when`
     {{- $reads = append $reads (dict "entry" dict "group" "apps" "resources" (list "deployments" "statefulsets" "daemonsets") "verb" "list") -}}
   {{- end -}}
 {{- end -}}
-{{- with $config.bundle.legacyMarker -}}
+{{- range $legacy := include "upgrade-gate.v1._legacy-markers" $config | fromJsonArray -}}
   {{- if .configMap -}}
     {{- $reads = append $reads (dict "entry" . "group" "" "resources" (list "configmaps") "verb" "get" "name" .configMap) -}}
   {{- else if .objectName -}}
     {{- with include "upgrade-gate.v1._named-resource" . | fromJson -}}
-      {{- $reads = append $reads (merge (dict "entry" $config.bundle.legacyMarker "verb" "get" "name" $config.bundle.legacyMarker.objectName) .) -}}
+      {{- $reads = append $reads (merge (dict "entry" $legacy "verb" "get" "name" $legacy.objectName) .) -}}
     {{- end -}}
+  {{- else if and .helm $config.deployed -}}
+    {{- $name := printf "sh.helm.release.v1.%s.v%s" $config.release (base $config.deployed) -}}
+    {{- $reads = append $reads (dict "entry" dict "group" "" "resources" (list (dir $config.deployed)) "verb" "get" "name" $name) -}}
   {{- end -}}
 {{- end -}}
 {{- range include "upgrade-gate.v1._component-reads" $config | fromJsonArray -}}

@@ -16,7 +16,7 @@ the failed release would delete them, and --atomic, Flux and Terraform each run 
   {{- $failed := lookup "batch/v1" "Job" $config.namespace (include "upgrade-gate.v1._takeover-name" $config) -}}
   {{- $revision := dig "metadata" "annotations" "upgrade-gate/revision" "" $failed -}}
   {{- if eq $revision (toString (sub .root.Release.Revision 1)) -}}retry{{- end -}}
-{{- else if and $config.createRoles $config.bundle.footprint -}}
+{{- else if and $config.createRoles $config.bundle.footprint (not (include "upgrade-gate.v1._has-custom-footprint" $config)) -}}
   {{- /* Whoever grants the gate its lists may list too. */ -}}
   {{- include "upgrade-gate.v1._what-may-be-taken-over" $config -}}
 {{- else if lookup "batch/v1" "Job" $config.namespace "" -}}
@@ -30,7 +30,7 @@ the failed release would delete them, and --atomic, Flux and Terraform each run 
 {{- $config := . -}}
 {{- range (include "upgrade-gate.v1._footprint-candidates" $config | fromJson).items -}}
   {{- $instance := get .labels "app.kubernetes.io/instance" -}}
-  {{- $isOurs := or .isSelected (eq $instance $config.release) (eq (base .release) $config.release) -}}
+  {{- $isOurs := or .isSelected (has $config.release (list $instance .podInstance)) (eq (base .release) $config.release) -}}
   {{- $isNobodys := and (not $instance) (eq .release "/") -}}
   {{- if or $isOurs (and $isNobodys (eq .group "claims")) -}}{{- println .name -}}{{- end -}}
 {{- end -}}

@@ -15,6 +15,7 @@ from receipt.version import Version
 def lint_series(releases: list[Release]) -> Iterator[Problem]:
     """Finds the problems between releases, which come oldest first."""
     yield from digest_conflicts(releases)
+    yield from _marker_conflicts(releases)
     releases = list({release.version: release for release in releases}.values())
     # A missing gate is a finding of its own, so these go by the policy.
     series = series_of(releases, as_if_gated=True)
@@ -31,6 +32,19 @@ def digest_conflicts(releases: list[Release]) -> Iterator[Problem]:
         if one.version == other.version and one.bundle.digest != other.bundle.digest:
             message = f"{one.version} has two digests: this one, and that of {one.path}."
             yield other.problem((), "digest-conflict", message, "Give the changed release a new version.")
+
+
+def _marker_conflicts(releases: list[Release]) -> Iterator[Problem]:
+    """Finds a version that is packaged with and without a marker. A rollback between them looks like a drift."""
+    for one, other in pairwise(release for release in releases if release.chart):
+        if one.version == other.version and _has_marker(one) != _has_marker(other):
+            message = f"{one.version} is packaged both with and without a marker: here, and in {one.path}."
+            yield other.problem((), "marker-conflict", message, "Give each package a version of its own.")
+
+
+def _has_marker(release: Release) -> bool:
+    writer = release.chart.writer if release.chart else None
+    return bool(writer and writer.environment.get("UPGRADE_GATE_MARKER"))
 
 
 def _dropped(releases: list[Release], oldest_origins: list[int]) -> Iterator[Problem]:
