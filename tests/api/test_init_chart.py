@@ -19,9 +19,9 @@ def test_next_release_refuses_a_jump_and_allows_a_step(shape, api, tmp_path):
     step = vendors.packaged(chart, "2.0.0", "--app-version=3.0.0")
     api.run("stack-preflight", "lint", published, step).ok()
 
-    with running_hooks(api) as jobs:
-        api.helm("upgrade", "prod", vendors.packaged(chart, "3.0.0", "--app-version=4.0.0"), moved).failed()
-        jump = "1.4.0 -> 3.0.0 skips major 2" if shape is vendors.umbrella else "2.11.0 -> 4.0.0 skips major 3"
-        assert f"REFUSED: shop {jump}" in jobs[0].out
+    jump = "1.4.0 -> 3.0.0 skips major 2" if shape is vendors.umbrella else "2.11.0 -> 4.0.0 skips major 3"
+    too_far = vendors.packaged(chart, "3.0.0", "--app-version=4.0.0")
+    api.helm("upgrade", "prod", too_far, moved).failed(f"REFUSED: shop {jump}")
+    with running_hooks(api):
         api.helm("upgrade", "prod", step, moved).ok()
     assert api.receipt("prod")["version"] == ("2.0.0" if shape is vendors.umbrella else "3.0.0")

@@ -11,5 +11,5 @@ def test_chart_from_helm_create_refuses_a_jump_right_after_init(cluster, tmp_pat
     cluster.run("stack-preflight", "lint", chart).ok()
 
     jump = cluster.helm("upgrade", "prod", vendors.packaged(chart, "2.0.0"))
-    jump.failed("REFUSED: shop 0.1.0 -> 2.0.0 skips major 1.")
+    jump.failed("REFUSED: shop 0.1.0 -> 2.0.0 skips major 1 [major-skipped].")
     assert cluster.get("deployment", "prod-shop")["metadata"]["labels"]["helm.sh/chart"] == "shop-0.1.0"

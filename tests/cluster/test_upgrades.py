@@ -23,20 +23,21 @@ def events(kube, reason="UpgradeRefused"):
 def test_example_chart_from_no_receipt_to_3_0(cluster, charts, helm):
     kube = replace(cluster, helm_version=helm)
 
-    def upgrade(version):
-        return kube.helm("upgrade", "--install", "acme", charts.example(version), f"--set=backfill={HELD_TASK}")
+    def upgrade(version, *flags):
+        chart = charts.example(version)
+        return kube.helm("upgrade", "--install", "acme", chart, f"--set=backfill={HELD_TASK}", *flags)
 
     def refused(version, first_line, code):
         before = workloads(kube)
-        result = upgrade(version).failed()
+        upgrade(version).failed("execution error", code)
+        # With the precheck silenced, the gate gives the same verdict.
+        result = upgrade(version, f"--set=upgradeGate.dryRunOfRevision={len(statuses(kube)) + 1}").failed()
         if helm != tools.HELM_OLD:
             result.failed(first_line, code)
         assert first_line in events(kube)
-        newest = max(
-            kube.get("pods", "-l", "job-name=acme-upgrade-gate"), key=lambda p: p["metadata"]["creationTimestamp"]
-        )
+        newest = max(kube.get("pods", "-l", "upgrade-gate/gate=acme"), key=lambda p: p["metadata"]["creationTimestamp"])
         assert newest["status"]["containerStatuses"][0]["state"]["terminated"]["message"].startswith(first_line)
-        assert kube.get("job", "acme-upgrade-gate")["status"]["failed"] == 1, "a refusal is not retried"
+        assert kube.get("job", newest["metadata"]["labels"]["job-name"])["status"]["failed"] == 1, "it is not retried"
         assert workloads(kube) == before
 
     upgrade("0.9.0").ok()
