@@ -1,4 +1,4 @@
-"""The receipt: what a cluster is known to run. `codec` stores it, and `transitions` changes it."""
+"""The receipt: what a cluster is known to run. The modules of `receipt._state` store and change it."""
 
 import hashlib
 import re
@@ -190,6 +190,18 @@ class Refusal(Record):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Passed(Record):
+    """A finding that the mode `warn` has let through."""
+
+    code: str
+    subject: str | None = None
+    to: Version
+
+    def __str__(self) -> str:
+        return " ".join(filter(None, [self.code, self.subject, f"on the move to {self.to}"]))
+
+
+@dataclass(frozen=True, kw_only=True)
 class Guard(Record):
     """One version that the lock admits in the label of one Helm release's objects."""
 
@@ -264,6 +276,9 @@ class Receipt:
     extra: Mapping[str, str] = field(default_factory=dict)
     # What is wrong with each report or waiver that makes no sense, by its key. `extra` keeps its text.
     damaged: Mapping[str, str] = field(default_factory=dict)
+    # The mode in which the gate last ran. None for `enforce`.
+    mode: str | None = None
+    passed: tuple[Passed, ...] = ()
 
     @property
     def release(self) -> Installed | None:

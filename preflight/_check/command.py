@@ -23,17 +23,27 @@ from receipt.model import Receipt
 
 def check(args: argparse.Namespace) -> int:
     session = Session(args, offline=args.origin is not None)
+    if (own_namespace := from_chart("POD_NAMESPACE")) and own_namespace != session.namespace:
+        from preflight._check.copied_release import copied_release
+
+        raise copied_release(args.release, session.namespace, own_namespace)
     try:
         decision = judge(session, args)
     except Exception as error:
-        _announce(session, "UpgradeUndecided", f"UNDECIDED: {explain(error)}")
-        raise
+        if from_chart("MODE") != "warn":
+            _announce(session, "UpgradeUndecided", f"UNDECIDED: {explain(error)}")
+            raise
+        print(text := f"ALLOWED, because the mode is warn. The move could not be checked. {explain(error)}", flush=True)
+        _announce(session, "UpgradeWouldBeRefused", text)
+        return 0
     status = show(decision, session.output)
     if args.termination_log and session.output == "text":
         # It runs as a hook, and that log is what a customer sends to the vendor.
         print(f"Checked by upgrade-gate {VERSION}.", flush=True)
     if decision.verdict != "allowed":
         _announce(session, f"Upgrade{decision.verdict.title()}", report.as_text(decision))
+    elif decision.would_be:
+        _announce(session, "UpgradeWouldBeRefused", report.as_text(decision))
     return status
 
 
@@ -73,10 +83,7 @@ def judge(session: Session, args: argparse.Namespace) -> Decision:
         bundle, target, now, settings, commands, args.rollback, args.revision, args.marker, args.chart, args.lock
     )
     question = replace(question.with_chart_settings(os.environ), is_hook=stamp.by.startswith("helm/"))
-    if (own_namespace := from_chart("POD_NAMESPACE")) not in (None, session.namespace):
-        from preflight._check.copied_release import copied_release
-
-        raise copied_release(release, session.namespace, str(own_namespace))
+    question = replace(question, mode=from_chart("MODE") or "enforce")
     if args.origin is not None:
         from preflight._verdict.supposed import predict, suppose
 
@@ -86,6 +93,10 @@ def judge(session: Session, args: argparse.Namespace) -> Decision:
             f"{args.bundle}: footprint: is missing. Without it the gate cannot tell a fresh cluster from one that has "
             "no receipt. Add:\n  footprint:\n    - selector: app.kubernetes.io/instance=${release}"
         )
+    if session.file is not None and not (session.cluster or args.begin):
+        from preflight._read.saved import observe_saved
+
+        return decide(question, observe_saved(question, session.store, session.file))
     facts = observe(question, session.store, session.cluster)
     if not args.begin:
         return decide(question, facts)

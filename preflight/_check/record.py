@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from preflight._report.report import headline
 from preflight._verdict import reconcile
-from preflight._verdict.decide import Decision, decide
+from preflight._verdict.decide import Decision, decide, in_mode
 from preflight._verdict.facts import Facts, Question
 from preflight._verdict.move import undecided
 from receipt._policy.baseline import Baseline, Drifted, Fresh, MarkerMissing
@@ -13,12 +13,19 @@ from receipt._state.history import Stamp, noted
 from receipt._state.release import check_owner
 from receipt._state.store import Store, once
 from receipt.errors import Unreadable
-from receipt.model import Receipt
+from receipt.model import Passed, Receipt
 
 
 def recorded(receipt: Receipt, stamp: Stamp, decision: Decision) -> Receipt:
     """The receipt with a decision in it."""
-    receipt = _with_verdict(receipt, stamp, decision)
+    receipt, move = _with_verdict(receipt, stamp, decision), decision.move
+    if not move.question.rollback:
+        receipt = replace(receipt, mode=None if move.mode == "enforce" else move.mode)
+    if decision.would_be:
+        blocking = [one for one in decision.would_be.findings if one.severity in ("refusal", "undecided")]
+        receipt = attempts.with_passed(
+            receipt, (Passed(code=f.code, subject=f.subject, to=move.target) for f in blocking)
+        )
     if decision.move.facts.members:
         from receipt._state.recording import with_members_seen
 
@@ -96,7 +103,8 @@ def decide_and_record(question: Question, facts: Facts, store: Store, stamp: Sta
     except Unreadable as error:
         if decision.verdict == "allowed":
             finding = undecided("receipt-unwritable", "the attempt could not be recorded", error)
-            return replace(decision, findings=(*decision.findings, finding))
+            enforced = decision.would_be or decision
+            return in_mode(replace(enforced, findings=(*enforced.findings, finding)))
         if not isinstance(facts.receipt, Unreadable):
             return replace(decision, notes=(*decision.notes, f"This verdict could not be recorded: {error}"))
     return decision

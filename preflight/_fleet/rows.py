@@ -7,6 +7,8 @@ from preflight._report.json_report import as_json
 from preflight._verdict.decide import Decision
 from preflight._verdict.move import Finding
 from receipt._policy.baseline import Baseline, Fresh
+from receipt._state.codec import plain
+from receipt._state.marker import Marker
 
 
 class Row(NamedTuple):
@@ -16,7 +18,7 @@ class Row(NamedTuple):
     # The hops before the target. Empty if there are none.
     route: str
     findings: str
-    # What stands in the way, apart from what the route clears.
+    # What stands in the way, apart from what the route clears, and a mode other than `enforce`.
     obstacles: str
     # The gate's own report, with the installation's names.
     report: dict[str, Any]
@@ -25,14 +27,20 @@ class Row(NamedTuple):
 def row_of(found: Installation, decision: Decision) -> Row:
     names = {"source": found.where, "context": found.context, "namespace": found.namespace, "instance": found.instance}
     blocking = [finding for finding in decision.findings if finding.severity in ("refusal", "undecided")]
+    marker, receipt = decision.move.facts.applied, decision.move.receipt
+    mode = marker.mode if isinstance(marker, Marker) else receipt.mode or "enforce"
+    remarks = [] if mode == "enforce" else [f"The mode is {mode}."]
+    remarks += [f"The mode warn let through {', '.join(map(str, receipt.passed))}."] if receipt.passed else []
     return Row(
         source=found.where,
         verdict=decision.verdict,
         installed=_installed(decision.move.baseline),
         route=" -> ".join(map(str, decision.route)),
         findings=", ".join(dict.fromkeys(map(_label, decision.findings))),
-        obstacles=" ".join(_message(f) for f in blocking if not f.checkpoints or f.code == "receipt-missing"),
-        report=names | as_json(decision),
+        obstacles=" ".join(
+            [_message(f) for f in blocking if not f.checkpoints or f.code == "receipt-missing"] + remarks
+        ),
+        report=names | as_json(decision) | ({"mode": mode, "passed": plain(receipt.passed)} if remarks else {}),
     )
 
 

@@ -54,10 +54,11 @@ class CommandBuilder:
         return self.patch(f"migration.{migration}", {"state": "complete", "reason": YOUR_REASON})
 
     def waive(self, code: str, target: Version, subject: str | None = None) -> str:
-        return self.waive_all([code], target, subject)
+        return self.waive_all([(code, subject)], target)
 
-    def waive_all(self, codes: list[str], target: Version, subject: str | None = None) -> str:
-        waivers = [Waiver(code=code, subject=subject, to=target, reason=YOUR_REASON) for code in codes]
+    def waive_all(self, findings: list[tuple[str, str | None]], target: Version) -> str:
+        """Each finding is a code and a subject."""
+        waivers = [Waiver(code=code, subject=subject, to=target, reason=YOUR_REASON) for code, subject in findings]
         return self._patch({f"waiver.{waiver.key}": plain(waiver) for waiver in waivers})
 
     def adopt(self, target: Version, installed: Version | None = None) -> str:

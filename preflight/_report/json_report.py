@@ -27,7 +27,7 @@ def as_json(decision: Decision) -> dict[str, Any]:
         "notRun": list(move.facts.not_run),
         "notes": list(decision.notes),
         "programVersion": VERSION,
-    }
+    } | ({"wouldBe": decision.would_be.verdict} if decision.would_be else {})
 
 
 def _finding_as_json(finding: Finding) -> dict[str, Any]:

@@ -26,6 +26,8 @@ def headline(decision: Decision) -> str:
     change = f"{move.bundle.stack} {_start(decision)} -> {move.target}"
     if move.question.rollback:
         change = f"rolling back {change}"
+    if decision.would_be:
+        return f"ALLOWED: {change}, because the mode is {move.mode}. Under enforce: {headline(decision.would_be)}"
     if decision.verdict == "allowed":
         return f"ALLOWED: {change}."
     if decision.verdict == "undecided":
@@ -58,7 +60,10 @@ def _first_hop(decision: Decision, hop: Hop) -> str:
 
 
 def _start(decision: Decision) -> str:
-    baseline = decision.move.baseline
+    baseline, target = decision.move.baseline, decision.move.target
+    if decision.refusals and baseline.highest and starting_version(baseline) == target < baseline.highest:
+        # The move leaves an open attempt, and it is the version of that attempt which stands in the way.
+        return str(baseline.highest)
     unnamed: dict[type, str] = {Fresh: "(fresh install)", Undetermined: "(version unknown)"}
     return str(starting_version(baseline) or unnamed.get(type(baseline), "(no receipt)"))
 
@@ -108,7 +113,7 @@ def _remedies(decision: Decision) -> Iterator[str]:
 
 
 def _ending(decision: Decision) -> list[str]:
-    move, hops = decision.move, decision.route
+    move, hops = decision.move, (decision.would_be or decision).route
     lines = list(decision.notes)
     if move.facts.looked_for and not move.receipt.version:
         lines.append(f"Looked for workloads and volume claims with {'; '.join(move.facts.looked_for)}.")

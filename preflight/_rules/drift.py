@@ -53,14 +53,21 @@ def _after_a_jump_up(move: Move, recorded: Version, unchecked: Version) -> str:
         f"say so:{move.commands.waive('receipt-stale', unchecked)}\n"
         "If the jump did happen, the data has missed a step, so ask your vendor. Only once you have restored the data "
         "from before the jump, allow the way back to the recorded release:"
-        + move.commands.waive_all(way_back, recorded)
+        + move.commands.waive_all([(code, None) for code in way_back], recorded)
     )
 
 
 def _after_a_jump_back(move: Move, drifted: Drifted) -> str:
-    waive = move.commands.waive("receipt-stale", drifted.unchecked)
+    recorded, waive = move.receipt.version, move.commands.waive("receipt-stale", drifted.unchecked)
     remedy = f"To go on from {drifted.unchecked}, once its data is sound, say so:{waive}"
-    return f"Apply {move.receipt.version} again, with hooks.\n{remedy}" if drifted.may_return_to_recorded else remedy
+    if drifted.may_return_to_recorded:
+        return f"Apply {recorded} again, with hooks.\n{remedy}"
+    if recorded and drifted.skipped_on_return:
+        way_back = move.commands.waive_all([("receipt-stale", None), *drifted.skipped_on_return], recorded)
+        return (
+            f"{remedy}\nOnly if the data is still as {recorded} left it, allow the way straight back there:{way_back}"
+        )
+    return remedy
 
 
 def _marker_is_gone(move: Move) -> str:

@@ -50,7 +50,7 @@ def receipt_warnings(move: Move) -> Iterator[Finding]:
             f"The move to {attempt.to}{begun} was never recorded as applied. "
             f"Anything from {attempt.lowest or 'an unknown version'} to {attempt.highest} may be running."
             + _what_lags(move),
-            "" if move.target == attempt.to else f"To finish that move, apply {attempt.to} again.",
+            "" if move.target == attempt.to else f"To finish that move, apply {attempt.to} again.{_if_killed(move)}",
         )
     if failure := receipt.writer_failure:
         message = f"The last writer recorded nothing, {ago(failure.at, now)}: {one_line(failure.summary)}"
@@ -68,6 +68,17 @@ def receipt_warnings(move: Move) -> Iterator[Finding]:
                 "The data may live on, so it still counts.",
                 f"If the data is gone too, and you want to start over, delete the receipt:{delete}",
             )
+
+
+def _if_killed(move: Move) -> str:
+    """Nothing for a hook, since Helm runs none while it holds an operation as pending."""
+    if move.question.is_hook or move.bundle.members:
+        return ""
+    pending = f"owner=helm,name={move.commands.release},status in (pending-install,pending-upgrade,pending-rollback)"
+    delete = move.commands.kubectl_in(move.commands.namespace, "delete", "secret", "--selector", pending)
+    return (
+        f"\nIf Helm says that another operation is in progress, and none is, first delete its record of that:{delete}"
+    )
 
 
 def _what_lags(move: Move) -> str:

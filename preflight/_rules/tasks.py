@@ -2,20 +2,13 @@
 
 import re
 from collections.abc import Iterator
-from typing import Literal, NamedTuple
 
 from preflight._verdict.move import Finding, Move, refusal, undecided
 from receipt._policy.violations import Violation
+from receipt._state.outlook import NOT_STARTED, Outlook, outlook
 from receipt._text import one_line
 from receipt.bundle import Migration
 from receipt.errors import Unreadable
-
-
-class _Outlook(NamedTuple):
-    """A task's report, corrected by what its Job shows."""
-
-    state: Literal["pending", "alive", "failed", "unknown"]
-    words: str
 
 
 def incomplete(move: Move, violation: Violation) -> Finding:
@@ -27,6 +20,12 @@ def incomplete(move: Move, violation: Violation) -> Finding:
         error = Unreadable(problem, f"Run its task again. If the work is done, say so:{move.commands.confirm(name)}")
         return undecided(violation.code, f"the report of {name} is unreadable", error, name)
     message = f"{_status(move, name)} It must finish before {migration.required_before}.{migration.aside}"
+    if _outlook(move, name).state == "alive" and move.receipt.task(name).message == NOT_STARTED:
+        finding = refusal(
+            violation, message, _how_to_start(move, migration), f"find why {name} cannot start", migration.url
+        )
+        # A large image may only be slow.
+        return finding._replace(clears_with_time=True)
     if _outlook(move, name).state == "alive":
         finding = refusal(violation, message, _how_to_wait(move, migration), f"wait for {name}", migration.url)
         return finding._replace(clears_with_time=True)
@@ -41,6 +40,32 @@ def other_work(move: Move, name: str) -> Iterator[Finding]:
         aside = "This release does not know it." if is_unknown else "It does not hold up this move."
         message = f"{problem or _status(move, name)} {aside}"
         yield Finding("migration-incomplete", "warning", message, "Look at the log of its task.", name)
+
+
+def passed_by_warn(move: Move) -> Iterator[Finding]:
+    """Warns of each migration that the mode `warn` has let a move pass, until it is complete."""
+    needed = {violation.subject for violation in move.violations("migration-skipped", "migration-incomplete")}
+    passed = {
+        one.subject: one for one in move.receipt.passed if one.code in ("migration-skipped", "migration-incomplete")
+    }
+    for name, entry in passed.items():
+        if name and name not in needed and move.receipt.task(name).state != "complete":
+            message = f"{entry.to} needs {name}, which is not complete. The mode warn let that move through."
+            remedy = f"Ask your vendor how to make up for it. Once that is done, say so:{move.commands.confirm(name)}"
+            yield Finding(entry.code, "warning", message, remedy, name)
+
+
+def _how_to_start(move: Move, migration: Migration) -> str:
+    namespace, job = _job(move, migration.id)
+    events = move.commands.kubectl_in(
+        namespace or move.commands.namespace, "get", "events", "--field-selector=type=Warning"
+    )
+    delete = move.commands.kubectl_in(namespace, "delete", "job", job, "--ignore-not-found") if job else ""
+    return (
+        f"This shows why its pod waits:{events}\n"
+        "If its image or its settings must change, delete its Job and "
+        f"apply {_release_that_runs(move, migration)} again.{delete}"
+    )
 
 
 def _how_to_wait(move: Move, migration: Migration) -> str:
@@ -94,17 +119,5 @@ def _status(move: Move, name: str) -> str:
     return f"{name} {words} ({details})." if details else f"{name} {words}."
 
 
-def _outlook(move: Move, name: str) -> _Outlook:
-    task, job, now = move.receipt.task(name), move.facts.jobs.get(name), move.question.now
-    if task.state == "pending":
-        return _Outlook("pending", "has not started")
-    if task.state == "failed" and job == "active":
-        return _Outlook("alive", "has failed, and its Job is trying again")
-    if task.state == "failed" or job == "failed":
-        return _Outlook("failed", "has failed")
-    if job in ("gone", "finished"):
-        return _Outlook("unknown", f"has an unknown outcome: its Job is {job}, and it did not report")
-    # A Job stays active for minutes after its node has died, so a missing heartbeat outranks it.
-    if (silence := task.silence(now)) and (task.heartbeat or job != "active"):
-        return _Outlook("unknown", f"is {silence}, and its outcome is unknown")
-    return _Outlook("alive", "is still running, past its deadline" if task.overdue(now) else "is running")
+def _outlook(move: Move, name: str) -> Outlook:
+    return outlook(move.receipt.task(name), move.facts.jobs.get(name), move.question.now)

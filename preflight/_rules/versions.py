@@ -7,6 +7,9 @@ from preflight._verdict.move import Finding, Move, refusal
 from receipt._policy.baseline import Unversioned
 from receipt.bundle import Barrier, Blocked, Stop
 
+# A longer jump is more likely a change of numbering, as to calendar versions.
+_MAJORS_IN_A_LIFETIME = 50
+
 
 def barriers(move: Move) -> Iterator[Finding]:
     for violation in move.violations("barrier-crossed"):
@@ -22,6 +25,8 @@ def lines_in_order(move: Move) -> Iterator[Finding]:
         message = f"Each {policy.step} must be installed in order."
         if policy.max_steps > 1:
             message = f"One upgrade may advance at most {policy.max_steps} {policy.step}s."
+        if not policy.lines and move.floor and move.target.major - move.floor.major > _MAJORS_IN_A_LIFETIME:
+            message += " If most of these were never released, the vendor must list the others in `policy.lines`."
         yield refusal(violation, message, FOLLOW_ROUTE)
 
 

@@ -1,7 +1,7 @@
 """Chooses the rules for a move, runs them, and gives the verdict. It is pure: the time is part of the question."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -25,6 +25,8 @@ class Decision:
     # The waivers that lifted a finding.
     waivers: tuple[Waiver, ...] = ()
     notes: tuple[str, ...] = ()
+    # The decision that the mode `enforce` would have made, if another mode has let the move through.
+    would_be: "Decision | None" = None
 
     @property
     def verdict(self) -> Verdict:
@@ -71,7 +73,15 @@ def decide(question: Question, facts: Facts) -> Decision:
             f"The adoption in values is for the move to {move.baseline.adoption_for}, so it does not apply. "
             "Correct its `to`, or remove it if nothing is installed."
         )
-    return Decision(move, tuple(findings), tuple(used), tuple(notes))
+    return in_mode(Decision(move, tuple(findings), tuple(used), tuple(notes)))
+
+
+def in_mode(decision: Decision) -> Decision:
+    """Turns all that stands in the way into warnings, unless the mode is `enforce`."""
+    if decision.move.mode == "enforce" or not decision.blocking:
+        return decision
+    warnings = [one if one.severity == "waived" else one._replace(severity="warning") for one in decision.findings]
+    return replace(decision, findings=tuple(warnings), would_be=decision)
 
 
 def _rules_for_upgrade(move: Move) -> Iterator[Rule]:
@@ -91,6 +101,10 @@ def _rules_for_upgrade(move: Move) -> Iterator[Rule]:
         yield from (requirements, health, windows)
     yield from _lock_rule(move)
     yield installed.receipt_warnings
+    if move.receipt.passed:
+        from preflight._rules.tasks import passed_by_warn
+
+        yield passed_by_warn
 
 
 def _rules_for_rollback(move: Move) -> Iterator[Rule]:

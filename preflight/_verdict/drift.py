@@ -46,7 +46,7 @@ def against_what_was_applied(baseline: Baseline, question: Question, facts: Fact
         unchecked=unchecked,
         violations=harm,
     )
-    drifted = replace(drifted, may_return_to_recorded=_may_return_to_recorded(drifted, question))
+    drifted = _with_way_back(drifted, question)
     if _is_undone_by(question.target, drifted):
         return replace(drifted, is_undone=True, highest=max(highest, high))
     return drifted
@@ -60,13 +60,16 @@ def _before(marker: Marker | None, receipt: Receipt) -> Receipt:
     return receipt
 
 
-def _may_return_to_recorded(drifted: Drifted, question: Question) -> bool:
+def _with_way_back(drifted: Drifted, question: Question) -> Drifted:
+    """Judges the move to the recorded release as an upgrade, since a restore may have taken the data back too."""
     recorded = drifted.receipt.version
     if not (recorded and drifted.unchecked < recorded):
-        return False
-    start = replace(drifted, installed=None, lowest=drifted.unchecked)
-    codes = {violation.code for violation in violations(start, question.bundle, recorded)}
-    return not codes & {"migration-skipped", "migration-incomplete"}
+        return drifted
+    found = list(violations(replace(drifted, installed=None, lowest=drifted.unchecked), question.bundle, recorded))
+    if any(one.code in ("migration-skipped", "migration-incomplete") for one in found):
+        return drifted
+    skipped = tuple((one.code, one.subject) for one in found if one.code.endswith(("-skipped", "-crossed")))
+    return replace(drifted, may_return_to_recorded=not skipped, skipped_on_return=skipped)
 
 
 def _is_undone_by(target: Version, drifted: Drifted) -> bool:

@@ -43,6 +43,7 @@ class Question:
     deployed: str | None = None
     # The versions that the chart found on record under another name in this release, as after a change of alias.
     under_other_names: tuple[str, ...] = ()
+    mode: str = "enforce"
 
     def with_chart_settings(self, environment: Mapping[str, str]) -> "Question":
         """Adds what a chart has found with the installer's rights, and has put in its hook's environment."""

@@ -11,6 +11,7 @@ from preflight._verdict.reconcile import reconcile
 from receipt._policy.baseline import Baseline
 from receipt._policy.checkpoints import Checkpoint
 from receipt._policy.violations import Violation, policy_on, violations
+from receipt._state.marker import Marker
 from receipt.bundle import Policy
 from receipt.errors import Unreadable
 from receipt.version import Version
@@ -71,6 +72,12 @@ class Move:
     @cached_property
     def policy(self) -> Policy:
         return policy_on(self.baseline, self.bundle)
+
+    @property
+    def mode(self) -> str:
+        """A rollback runs the hooks of an old revision, so it takes the mode from the marker that is there now."""
+        marker = self.facts.applied
+        return marker.mode if self.question.rollback and isinstance(marker, Marker) else self.question.mode
 
     @property
     def floor(self) -> Version | None:

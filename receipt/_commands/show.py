@@ -111,6 +111,8 @@ def as_json(receipt: Receipt, lost: Mapping[str, str] | None = None) -> dict[str
         "releases": receipt.release and receipt.release.members,
         "writerFailure": receipt.writer_failure,
         "lock": receipt.lock,
+        "mode": receipt.mode,
+        "passed": receipt.passed,
     }
     return {
         "stack": receipt.stack,
@@ -156,6 +158,8 @@ def _as_text(receipt: Receipt, where: str, lost: Mapping[str, str], marker: str 
         )
     if refusal := receipt.refusal:
         head.append(["Last refusal", f"{ago(refusal.at, now)}: {refusal.summary}"])
+    if receipt.mode:
+        head.append(["Mode", receipt.mode])
     if receipt.lock:
         head.append(["Lock", f"admits {', '.join(map(str, receipt.lock.admitted))}"])
     if failure := receipt.writer_failure:
@@ -175,6 +179,7 @@ def _as_text(receipt: Receipt, where: str, lost: Mapping[str, str], marker: str 
         ],
         "Migrations": [[key, *_status(receipt, key, lost.get(key))] for key in _migrations(receipt)],
         "Components": [[name, str(record.version)] for name, record in sorted(receipt.components.items())],
+        "Let through by the mode warn": [[str(entry)] for entry in receipt.passed],
         "Waivers": [[waiver.name, f"to {waiver.to}", waiver.reason] for waiver in receipt.waivers.values()],
         "History" + (f" ({earlier} earlier entries in -o json)" if earlier > 0 else ""): [
             [format_time(e.at), e.by, f"{e.action} {e.subject or ''} {e.version or ''}", e.reason or ""]

@@ -10,10 +10,12 @@ from contextlib import suppress
 from datetime import datetime, timedelta
 
 from receipt._commands.exit_status import explain, warn
+from receipt._commands.flags import from_chart
 from receipt._commands.session import Session
 from receipt._migration.waiting import warn_if_undeclared
 from receipt._state import reports
 from receipt._state.history import Stamp
+from receipt._state.outlook import NOT_STARTED
 from receipt._text import format_time, parse_time
 from receipt.errors import GateError
 from receipt.model import Receipt
@@ -23,6 +25,7 @@ PROGRESS_VARIABLE = "UPGRADE_GATE_PROGRESS"
 
 _HEARTBEAT_SECONDS = 60
 _SECONDS_BETWEEN_PROGRESS = 5
+_SECONDS_TO_START = 15
 _BYTES_READ = 4096
 _PROGRESS = re.compile(r"\s*([0-9]{1,3}(?:\.[0-9]+)?)%?(?:\s+(.*\S))?\s*")
 
@@ -75,9 +78,11 @@ class Run:
 
     def beat_until(self, stop: threading.Event) -> None:
         """Reports new progress, and otherwise a sign of life. A report that fails is tried again with the next."""
-        reported, due = None, 0.0
+        reported: tuple[float | None, str | None] | None = None
+        due, began = 0.0, time.monotonic()
         while True:
-            progress = read_progress()
+            is_held_up = time.monotonic() > began + _SECONDS_TO_START and not _has_container_started()
+            progress = (None, NOT_STARTED) if is_held_up else read_progress()
             if progress != reported or time.monotonic() >= due:
                 with suppress(GateError):
                     self._beat(*(progress or (None, None)))
@@ -100,6 +105,11 @@ class Run:
         if self._session.cluster:
             self._session.cluster.restart_clock()
         return self._session.store.update(change)
+
+
+def _has_container_started() -> bool:
+    """The kubelet makes the folder of a subPath once it has the container's image. True if no chart names one."""
+    return not (folder := from_chart("STARTED")) or os.path.exists(folder)
 
 
 def read_progress() -> tuple[float, str | None] | None:

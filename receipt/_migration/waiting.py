@@ -9,7 +9,9 @@ from datetime import UTC, datetime, timedelta
 from receipt._commands import show
 from receipt._commands.exit_status import warn
 from receipt._commands.session import Session
+from receipt._kube.jobs import job_states
 from receipt._state import completion, migration_state
+from receipt._state.outlook import outlook
 from receipt._state.release import release_of
 from receipt.errors import Refused, Unreadable
 from receipt.model import Receipt
@@ -63,7 +65,10 @@ def _wait(session: Session, awaited: Callable[[Receipt], list[str]], *, check_na
         lost = show.lost_jobs(session.cluster, unfinished)
         texts = {migration: show.one_task(migration, receipt, lost.get(migration))[0] for migration in unfinished}
         is_late = time.monotonic() >= deadline
+        jobs = job_states(session.cluster, unfinished) if session.cluster else {}
         for migration, text in texts.items():
+            if outlook(unfinished[migration], jobs.get(migration), datetime.now(UTC)).state == "alive":
+                continue
             if is_late or not _may_be_restarting(receipt, migration, began):
                 _stop_if_hopeless(receipt, migration, text, lost.get(migration))
         if is_late:

@@ -85,8 +85,10 @@ class Drifted(Baseline):
     unchecked: Version
     # What was wrong with that move, such as "skips major 2". Empty if it was safe.
     violations: tuple[str, ...] = ()
-    # It went back, and undid no migration that the recorded release needs.
+    # It went back, and the move from there to the recorded release is safe even if the data went back too.
     may_return_to_recorded: bool = False
+    # If only the order of releases forbids that move: the code and the subject of each violation.
+    skipped_on_return: tuple[tuple[str, str | None], ...] = ()
     # The move in question leaves that version, without accepting that it was reached safely.
     is_undone: bool = False
 

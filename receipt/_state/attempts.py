@@ -1,16 +1,17 @@
 """What the gate writes into the receipt: the attempt that it allows, or its refusal."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from receipt._state import migration_state
 from receipt._state.history import Stamp, noted
 from receipt._state.release import component_records, component_tags, release_of
 from receipt.bundle import Bundle, has_migration, strictest
-from receipt.model import Attempt, Installed, Receipt, Refusal, Span, Waiver
+from receipt.model import Attempt, Installed, Passed, Receipt, Refusal, Span, Waiver
 from receipt.version import Version
 
 REFUSED_REVISIONS = 500
+_PASSED_KEPT = 500
 
 
 def begin(
@@ -101,6 +102,12 @@ def use_waivers(receipt: Receipt, stamp: Stamp, target: Version, waivers: Sequen
             # The operator says that the data is as it was before.
             receipt = migration_state.forget(receipt, [waiver.subject])
     return receipt
+
+
+def with_passed(receipt: Receipt, passed: Iterable[Passed]) -> Receipt:
+    """Adds what the mode `warn` has let through. It is kept apart from the history, which soon forgets."""
+    new = [entry for entry in passed if entry not in receipt.passed]
+    return replace(receipt, passed=(*receipt.passed, *new)[-_PASSED_KEPT:])
 
 
 def refuse(

@@ -20,7 +20,7 @@ FORMAT = "1"
 
 # People and applications write these, and each concerns one migration or one finding.
 _WRITTEN_BY_HAND = ("migration.", "waiver.")
-_PLAIN_TEXT = ("stack", "version", "digest")
+_PLAIN_TEXT = ("stack", "version", "digest", "mode")
 
 
 def decode(data: Mapping[str, str], source: str, *, keep_damaged: bool = False) -> Receipt:

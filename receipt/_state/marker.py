@@ -25,6 +25,8 @@ class Precheck(NamedTuple):
     lowest: Version | None = None
     highest: Version | None = None
     starts_unknown: bool = False
+    # What the mode `warn` has let through, each as CODE@VERSION.
+    passed: tuple[str, ...] = ()
 
 
 class Marker(NamedTuple):
@@ -34,12 +36,13 @@ class Marker(NamedTuple):
     downgrade: str | None = None
     irreversible: tuple[str, ...] = ()
     precheck: Precheck | None = None
+    mode: str = "enforce"
 
     def shows_same_move(self, other: "Marker | None") -> bool:
         """True if the precheck wrote both for one move."""
         if not (self.precheck and other and other.precheck):
             return False
-        return (self.version, *self.precheck[2:]) == (other.version, *other.precheck[2:])
+        return (self.version, *self.precheck[2:5]) == (other.version, *other.precheck[2:5])
 
     @classmethod
     def from_manifest(cls, manifest: Mapping[str, Any]) -> "Marker":
@@ -57,11 +60,13 @@ class Marker(NamedTuple):
         precheck = None
         if after := data.get("precheckedAfter"):
             ends = [None if data.get(key) in (None, "unknown") else version(key) for key in ("lowest", "highest")]
-            precheck = Precheck(data.get("stack"), after, ends[0], ends[1], data.get("lowest") == "unknown")
+            starts_unknown, passed = data.get("lowest") == "unknown", tuple(data.get("passed", "").split())
+            precheck = Precheck(data.get("stack"), after, ends[0], ends[1], starts_unknown, passed)
         writes = [entry.get("time") for entry in metadata.get("managedFields") or []]
         written_at = max(map(parse_time, filter(None, writes)), default=None)
         irreversible = tuple(data.get("irreversible", "").split())
-        return cls(version("version"), written_at, data.get("downgrade"), irreversible, precheck)
+        mode = data.get("mode", "enforce")
+        return cls(version("version"), written_at, data.get("downgrade"), irreversible, precheck, mode)
 
 
 def finished_name(marker: str) -> str:

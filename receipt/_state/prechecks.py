@@ -1,11 +1,15 @@
 """Takes the moves that only the precheck has judged into the receipt. `_precheck-alone.tpl` describes their record."""
 
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 from receipt._state import migration_state
+from receipt._state.attempts import with_passed
 from receipt._state.history import Stamp, noted
 from receipt._state.marker import Marker
-from receipt.model import Attempt, Receipt
+from receipt.model import Attempt, Passed, Receipt
+from receipt.version import Version
 
 # The entries of the history that write a move into the receipt.
 _MOVES = ("began", "applied", "adopted", "found")
@@ -38,4 +42,12 @@ def take_in(receipt: Receipt, stamp: Stamp, marker: Marker, finished: Marker | N
         receipt = migration_state.go_back(receipt, stamp, receipt.highest, lowest.core)
     attempt = None if lowest == highest else Attempt(lowest=lowest, highest=highest, to=marker.version)
     receipt = replace(receipt, version=lowest, digest=None, attempt=attempt)
+    receipt = with_passed(receipt, _parsed(marker.precheck.passed))
     return noted(receipt, stamp, "found", lowest, reason="the precheck allowed it")
+
+
+def _parsed(entries: Iterable[str]) -> Iterator[Passed]:
+    for entry in entries:
+        code, _, version = entry.partition("@")
+        with suppress(ValueError):
+            yield Passed(code=code, to=Version.parse(version))

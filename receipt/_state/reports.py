@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from receipt._state.history import Stamp, noted
 from receipt._state.migration_state import with_task
+from receipt._state.outlook import NOT_STARTED
 from receipt.model import Receipt, State, Task
 
 DEFAULT_DEADLINE = timedelta(hours=24)
@@ -48,6 +49,8 @@ def beat(
         return receipt
     if percent is not None:
         task = replace(task, percent=percent, message=_cut(message))
+    elif NOT_STARTED in (message, task.message):
+        task = replace(task, message=message)
     return _reported(receipt, stamp, migration, replace(task, heartbeat=seconds), "running")
 
 

@@ -43,6 +43,8 @@ KEYS: dict[str, tuple[str, Kind]] = {
     "writerFailure": ("writer_failure", model.Failure),
     "refusedRevisions": ("refused_revisions", ByName(_VERSION)),
     "spentWaivers": ("spent_waivers", InOrder(None)),
+    "mode": ("mode", None),
+    "passed": ("passed", InOrder(model.Passed)),
     "history": ("history", InOrder(model.Event)),
     "migration.": ("migrations", model.Task),
     "waiver.": ("waivers", model.Waiver),
@@ -121,6 +123,7 @@ FIELDS: dict[Any, dict[str, tuple[str, Kind]]] = {
         "rollback": ("rollback", None),
         "applied": ("applied", _VERSION),
     },
+    model.Passed: {"code": ("code", None), "subject": ("subject", None), "to": ("to", _VERSION)},
     model.Guard: {
         "stackVersion": ("stack_version", _VERSION),
         "namespace": ("namespace", None),

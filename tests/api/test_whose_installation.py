@@ -190,8 +190,9 @@ def test_renamed_product_is_one_product_and_can_be_rolled_back_over_the_rename(a
     assert api.receipt()["version"] == "2.0.0"
 
     monkeypatch.setenv("PATH", str(tools.helm().parent), prepend=":")
+    context = api.kubectl("config", "current-context").strip()
     fleet = [
-        f"--contexts={api.kubectl('config', 'current-context').strip()}",
+        f"--contexts={context}",
         "--kubeconfig",
         api.kubeconfig,
         "-n",

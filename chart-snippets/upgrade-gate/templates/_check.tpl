@@ -90,7 +90,10 @@ Checks a value against its kind from _keys.tpl. Each template here takes value, 
 
 {{- else if contains "|" .kind -}}
   {{- $choices := splitList "|" .kind -}}
-  {{- if not (has $text $choices) -}}
+  {{- /* YAML reads a bare off as false. */ -}}
+  {{- if and (eq $text "false") (has "off" $choices) -}}
+    {{- $value = "off" -}}
+  {{- else if not (has $text $choices) -}}
     {{- include "upgrade-gate.v1._reject" (list . (printf "%s or %s" (initial $choices | join ", ") (last $choices))) -}}
   {{- end -}}
 

@@ -103,7 +103,7 @@ Takes a list: the caller's section of "arguments" in _keys.tpl, and what the cal
   {{- if and $default $given (has $key (list "labels" "annotations" "podLabels" "podAnnotations")) -}}
     {{- range $name, $value := $given -}}{{- $_ := set $default $name $value -}}{{- end -}}
     {{- $_ := set $values $key $default -}}
-  {{- else if and $default (not $given) -}}
+  {{- else if and $default (not $given) (not (kindIs "bool" $given)) -}}
     {{- $_ := set $values $key $default -}}
   {{- end -}}
 {{- end -}}

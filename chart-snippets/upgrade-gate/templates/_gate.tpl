@@ -13,6 +13,7 @@
 {{- if $config.rollback -}}{{- $flags = append $flags (print "--revision=" $config.revision) -}}{{- end -}}
 {{- if eq $config.lock "on" -}}{{- $flags = concat $flags $config.lockFlags -}}{{- end -}}
 {{- $env := list (dict "name" "UPGRADE_GATE_POD_NAMESPACE" "valueFrom" (dict "fieldRef" (dict "fieldPath" "metadata.namespace"))) -}}
+{{- if eq (toString $config.mode) "warn" -}}{{- $env = append $env (dict "name" "UPGRADE_GATE_MODE" "value" "warn") -}}{{- end -}}
 {{- $common := dict "env" $env "config" $config "account" $name "weight" $weight "program" (list "stack-preflight" "check") -}}
 
 {{- $settings := set (pick $config.values "waivers" "adopt" "windows") "valuesKey" $config.valuesKey -}}

@@ -7,13 +7,18 @@
 
 {{/* Runs the precheck if there is one, and renders the gate. Takes config, root, and whether an uninstall could delete workloads. */}}
 {{- define "upgrade-gate.v1._precheck-and-gate" -}}
+{{- include "upgrade-gate.v1._note-mode" (list .config .root) -}}
+{{- if ne .config.mode "off" -}}{{- include "upgrade-gate.v1._precheck-and-gate-when-on" . }}{{- end -}}
+{{- end -}}
+
+{{- define "upgrade-gate.v1._precheck-and-gate-when-on" -}}
 {{- $config := .config -}}
 {{- include "upgrade-gate.v1._find-traces" (list $config $config.hasVersionOnRecord) -}}
 {{- if $config.hasPrecheck -}}
   {{- /* With no cluster too, so that a field which this library cannot read shows in CI. */ -}}
   {{- $_ := include "upgrade-gate.v1._precheck-bundle-problems" $config -}}
   {{- $facts := set (include "upgrade-gate.v1._precheck-facts" $config | fromJson) "config" $config -}}
-  {{- include "upgrade-gate.v1._precheck" $facts -}}
+  {{- $_ := include "upgrade-gate.v1._precheck" (list $facts .root) -}}
   {{- if $facts.finished }}{{ include "upgrade-gate.v1._precheck-records-removal" $config }}{{ end -}}
 {{- end -}}
 
@@ -43,6 +48,7 @@
 {{- $config := include "upgrade-gate.v1._release" . | fromJson -}}
 {{- $root := .context | default . -}}
 {{- $_ := set $config "chart" $root.Chart.Name -}}
+{{- $_ := set $config "mode" (coalesce $config.values.mode $config.args.mode "enforce") -}}
 {{- $_ := set $config "isUpgrade" $root.Release.IsUpgrade -}}
 {{- /* Helm then uses the namespace of its -n. In a restored copy, .Release.Namespace is that of the original. */ -}}
 {{- $_ := set $config "omitsNamespace" true -}}
@@ -71,6 +77,7 @@
 {{- $_ := set $config "records" (include "upgrade-gate.v1._helm-records" $config | fromJson) -}}
 {{- $_ := set $config "receipt" (include "upgrade-gate.v1._receipt-data" (list $config.namespace $config.instance) | fromJson) -}}
 {{- $_ := set $config "lock" (include "upgrade-gate.v1._lock-wish" (dict "config" $config "root" $root)) -}}
+{{- include "upgrade-gate.v1._check-mode-allows-lock" $config -}}
 {{- $_ := set $config "lockFlags" (include "upgrade-gate.v1._lock-flags" (dict "config" $config "root" $root) | fromJsonArray) -}}
 {{- $_ := set $config "inputs" (include "upgrade-gate.v1._inputs" $config) -}}
 {{- $_ := set $config "idle" (include "upgrade-gate.v1._hooks-are-idle" (dict "config" $config "root" $root)) -}}

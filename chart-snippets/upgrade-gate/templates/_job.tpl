@@ -20,6 +20,10 @@ flags. Perhaps also settings, more files and variables, a wrapper for the comman
   (print "--by=helm/" $config.release) (print "--timeout=" $timeout)) .flags -}}
 {{- with $config.version -}}{{- $command = append $command (print "--stack-version=" .) -}}{{- end -}}
 
+{{- $size := values $files | join "" | len -}}
+{{- if gt $size 261000 -}}
+  {{- fail (printf "upgrade-gate: the bundle and the settings take %d KiB, and a pod's annotations hold 256 KiB. Shorten bundle.yaml: remove long comments, and the migrations that `stack-preflight lint` lets go." (div $size 1024)) -}}
+{{- end -}}
 {{- $annotations := dict -}}
 {{- $items := list -}}
 {{- range $file, $content := $files -}}

@@ -111,8 +111,12 @@ ready-made:
 values:
   dryRunOfRevision: text
   nameOverride: text
+  mode: enforce|warn|off
+  hostNetwork: boolean
+  dnsPolicy: &dns ClusterFirst|ClusterFirstWithHostNet|Default
 arguments:
-  hooks: {precheck: boolean}
+  all: {hostNetwork: boolean, dnsPolicy: *dns}
+  hooks: {precheck: boolean, mode: enforce|warn|off}
 ready-made:
   stack-gate: {precheck: boolean}
 {{- end -}}

@@ -51,7 +51,7 @@ The token is a volume of ours, so it does not matter whether the account mounts 
 {{- end -}}
 {{- $spec := dict "restartPolicy" "Never" "serviceAccountName" .account "automountServiceAccountToken" false -}}
 {{- range $key, $value := merge (dict "securityContext" $values.podSecurityContext)
-  (pick $values "nodeSelector" "tolerations" "affinity" "priorityClassName") -}}
+  (pick $values "nodeSelector" "tolerations" "affinity" "priorityClassName" "hostNetwork" "dnsPolicy") -}}
   {{- if $value -}}{{- $_ := set $spec $key $value -}}{{- end -}}
 {{- end -}}
 {{- range $key, $value := .spec -}}{{- $_ := set $spec $key $value -}}{{- end -}}

@@ -6,6 +6,7 @@ A chart that has only the precheck keeps no receipt. It writes the same keys int
 
   version, stack, downgrade   of this release
   lowest, highest             what may have been running before it. `lowest` is "unknown" if nothing said
+  passed                      what the mode `warn` has let through, each as CODE@VERSION
   precheckedAfter             the state of the receipt at that time. If a gate or a writer changes that, the receipt is newer
 */}}
 
@@ -50,7 +51,7 @@ A chart that has only the precheck keeps no receipt. It writes the same keys int
 {{- $state -}}
 {{- end -}}
 
-{{/* Renders the two ConfigMaps. Takes config and the facts. */}}
+{{/* Renders the two ConfigMaps. Takes config, the facts, and the refusal that `warn` has let through. */}}
 {{- define "upgrade-gate.v1._precheck-records" -}}
 {{- $config := .config -}}
 {{- $baseline := include "upgrade-gate.v1._precheck-baseline" . | fromJson -}}
@@ -59,6 +60,11 @@ A chart that has only the precheck keeps no receipt. It writes the same keys int
   {{- $_ := set $data "lowest" ($baseline.lowest | default "unknown") -}}
   {{- with $baseline.highest -}}{{- $_ := set $data "highest" . -}}{{- end -}}
 {{- end -}}
+{{- $passed := list (.marker | default dict).passed (.finished | default dict).passed | compact | join " " | splitList " " -}}
+{{- range regexFind `\[[-a-z, ]+\]\.` .refusal | trimAll "[]." | splitList ", " | compact -}}
+  {{- $passed = append $passed (printf "%s@%s" . (include "upgrade-gate.v1._version" $config)) -}}
+{{- end -}}
+{{- with compact $passed | uniq -}}{{- $_ := set $data "passed" (join " " .) -}}{{- end -}}
 {{- $marker := include "upgrade-gate.v1._marker" $config | fromYaml -}}
 {{- $_ := set $marker "data" (merge $data $marker.data) -}}
 

@@ -27,6 +27,10 @@
 {{- else if and $next.below $baseline.isAdopted -}}
   {{- $advice = print $advice " Give that upgrade the same adoption." -}}
 {{- end -}}
+{{- $majors := sub (include "upgrade-gate.v1._version-number" (list "major" $move.target) | atoi) (include "upgrade-gate.v1._version-number" (list "major" ($move.floor | default $move.target)) | atoi) -}}
+{{- if and (hasSuffix "or-skipped" $next.code) (not $move.policy.lines) (gt $majors 50) -}}
+  {{- $advice = print $advice " If most of the majors between were never released, the vendor must list the others in policy.lines." -}}
+{{- end -}}
 {{- if $baseline.isUninstalled -}}
   {{- $advice = printf "%s If nothing is installed and the data is gone, start over with `kubectl -n %s delete configmap %s`."
     $advice $move.config.namespace $move.config.finished -}}

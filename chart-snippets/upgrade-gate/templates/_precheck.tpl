@@ -11,12 +11,23 @@ the gate's rules, and the only place where a template holds one. tests/precheck 
   _precheck-alone      what a chart with no hooks keeps in place of a receipt
 */}}
 
-{{/* Fails the rendering if the precheck refuses. Takes config and the facts. With no cluster to ask, it says nothing. */}}
+{{/*
+Fails the rendering if the precheck refuses. Under `warn` it puts the refusal into the notes, and gives it. Takes a list: config
+with the facts, and the chart's context. With no cluster to ask, it says nothing.
+*/}}
 {{- define "upgrade-gate.v1._precheck" -}}
+{{- $facts := first . -}}
+{{- $config := $facts.config -}}
 {{- /* `stack-preflight upgrade` sets this in its dry runs, to get the gate's whole report. It holds for one revision. */ -}}
-{{- $isSilenced := eq (toString .config.values.dryRunOfRevision) .config.revision -}}
-{{- if and .hasCluster (not $isSilenced) -}}
-  {{- with include "upgrade-gate.v1._precheck-refusal" . -}}{{- fail . -}}{{- end -}}
+{{- $isSilenced := eq (toString $config.values.dryRunOfRevision) $config.revision -}}
+{{- if and $facts.hasCluster (not $isSilenced) -}}
+  {{- $refusal := include "upgrade-gate.v1._precheck-refusal" $facts -}}
+  {{- if and $refusal (eq $config.mode "warn") -}}
+    {{- include "upgrade-gate.v1._note" (list $config (last .) (print "Under enforce: " (replace " No workload was changed." "" $refusal))) -}}
+    {{- $refusal -}}
+  {{- else if $refusal -}}
+    {{- fail $refusal -}}
+  {{- end -}}
 {{- end -}}
 {{- end -}}
 

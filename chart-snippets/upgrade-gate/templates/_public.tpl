@@ -20,9 +20,14 @@ There is no values.yaml: --reuse-values would freeze its defaults at those of th
 {{- $config := set (include "upgrade-gate.v1._release-with-names" . | fromJson) "isAlone" true -}}
 {{- include "upgrade-gate.v1._reject-precheck-key" (list "precheck" $config) -}}
 {{- include "upgrade-gate.v1._precheck-check-inputs" $config -}}
-{{- $facts := set (include "upgrade-gate.v1._precheck-facts" $config | fromJson) "config" $config -}}
-{{- include "upgrade-gate.v1._precheck" $facts -}}
-{{- include "upgrade-gate.v1._precheck-records" $facts }}
+{{- include "upgrade-gate.v1._note-mode" (list $config (.context | default .)) -}}
+{{- if eq $config.mode "off" -}}
+  {{- include "upgrade-gate.v1._marker" $config }}
+{{- else -}}
+  {{- $facts := set (include "upgrade-gate.v1._precheck-facts" $config | fromJson) "config" $config -}}
+  {{- $refusal := include "upgrade-gate.v1._precheck" (list $facts (.context | default .)) -}}
+  {{- include "upgrade-gate.v1._precheck-records" (set $facts "refusal" $refusal) }}
+{{- end -}}
 {{- end -}}
 
 {{/* The gate and the writer. */}}

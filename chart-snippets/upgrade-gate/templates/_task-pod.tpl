@@ -9,13 +9,16 @@ client. A sidecar reports its progress and its failure.
 {{- $progress := dict "name" "UPGRADE_GATE_PROGRESS" "value" "/var/run/upgrade-gate/progress" -}}
 
 {{- $task := merge (dict) $args.container (dict "name" "task") -}}
-{{- $mounts := append ($task.volumeMounts | default list) $shared -}}
+{{- /* The kubelet makes this folder once it has the task's image, and so shows the sidecar that the task has started. */ -}}
+{{- $started := dict "name" $shared.name "mountPath" "/var/run/upgrade-gate-started" "subPath" "started" -}}
+{{- $mounts := concat ($task.volumeMounts | default list) (list $shared $started) -}}
 {{- if or $args.token $args.rules -}}{{- $mounts = append $mounts (include "upgrade-gate.v1._token-mount" . | fromYaml) -}}{{- end -}}
 {{- $_ := set $task "volumeMounts" $mounts -}}
 {{- $_ := set $task "env" (append ($task.env | default list) $progress) -}}
 
 {{- $env := concat (include "upgrade-gate.v1._job-env" . | fromYamlArray)
-  (list $progress (dict "name" "UPGRADE_GATE_RUN" "value" "/var/run/upgrade-gate/run.json")) -}}
+  (list $progress (dict "name" "UPGRADE_GATE_RUN" "value" "/var/run/upgrade-gate/run.json")
+  (dict "name" "UPGRADE_GATE_STARTED" "value" "/var/run/upgrade-gate/started")) -}}
 {{- $flags := concat $config.ids (list (print "--instance=" $config.instance) (print "--namespace=" $config.receiptNamespace)) -}}
 {{- $job := printf "--job=%s/$(JOB)" $config.namespace -}}
 {{- /* A vendor may pin an image that has no `watch`. The sidecar then idles. */ -}}

@@ -1,5 +1,10 @@
 {{/* The writer, its rights and the marker. Takes config. */}}
 {{- define "upgrade-gate.v1._writer" -}}
+{{- if ne .mode "off" }}{{ include "upgrade-gate.v1._writer-job" . }}{{ end }}
+{{- if .marker }}{{ include "upgrade-gate.v1._marker" . }}{{ end }}
+{{- end -}}
+
+{{- define "upgrade-gate.v1._writer-job" -}}
 {{- $config := . -}}
 {{- $name := include "upgrade-gate.v1._name" (list $config.prefix "upgrade-writer") -}}
 {{- $events := "post-install" -}}
@@ -36,7 +41,6 @@
 {{- $job := dict "config" $config "name" $name "account" $name "weight" $weight "events" $events "program" (list "stack-receipt" "write") "flags" $flags -}}
 {{- if ne $config.valuesKey "upgradeGate" -}}{{- $_ := set $job "settings" (pick $config "valuesKey") -}}{{- end -}}
 {{- include "upgrade-gate.v1._hook-job" $job }}
-{{- if $config.marker }}{{ include "upgrade-gate.v1._marker" $config }}{{ end }}
 {{- end -}}
 
 {{/*
@@ -80,6 +84,9 @@ data:
   version: {{ include "upgrade-gate.v1._version" . | quote }}
   {{- with dig "downgrade" "" (.bundle.policy | default dict) }}
   downgrade: {{ quote . }}
+  {{- end }}
+  {{- if has .mode (list "warn" "off") }}
+  mode: {{ quote .mode }}
   {{- end }}
   {{- with $irreversible }}
   irreversible: {{ join " " . | quote }}
