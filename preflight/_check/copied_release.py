@@ -15,5 +15,6 @@ def copied_release(release: str, original: str, copy: str) -> Unreadable:
         f"Do not uninstall or roll back the copy, because that too would act on {original}.\n"
         f"Save its values:{save} > {values}\n"
         f"Make Helm forget the copied revisions, which changes no workload:{forget}\n"
-        f"With Helm 3.17 or later, install the version that runs there, as CHART. Then upgrade as usual:{install}",
+        "Install the version that runs there, as CHART, and then upgrade as usual. "
+        f"This needs Helm 3.17 or later. With Helm 4, add --force-conflicts:{install}",
     )

@@ -6,7 +6,7 @@ import shlex
 import pytest
 
 from tests.api.test_whose_installation import upgrade
-from tests.harness.charts import GUARD, PRECHECK, marked, render, running
+from tests.harness.charts import GUARD, PRECHECK, marked, render, running, with_notes
 from tests.harness.control_plane import until
 from tests.harness.jobs import running_hooks
 from tests.harness.lock import ON, WEB
@@ -18,9 +18,7 @@ FILL = {"migrations": [{"id": "fill", "introducedIn": "2.0.0"}]}
 @pytest.fixture
 def make(charts):
     def chart(version, include=GUARD, **bundle):
-        folder = charts.make(version, WEB, include=include, **bundle)
-        (folder / "templates/NOTES.txt").write_text('{{ include "upgrade-gate.v1.notes" . }}')
-        return folder
+        return with_notes(charts.make(version, WEB, include=include, **bundle))
 
     return chart
 
@@ -52,6 +50,13 @@ def test_warn_lets_a_jump_through_says_so_and_keeps_it_on_record(api, make, chec
     assert "3.0.0 needs fill, which is not complete" in later.out
     api.follow(later, "migration.fill")
     assert (check(api, "5.0.0").codes, "mode" in api.receipt()) == ({}, False)
+
+
+def test_notes_that_helm_would_render_too_early_fail_in_every_mode(make):
+    chart = make("2.0.0")
+    (chart / "templates/upgrade-gate.yaml").rename(chart / "templates/00-gate.yaml")
+    with pytest.raises(RuntimeError, match="starts with a lower-case letter"):
+        render(chart)
 
 
 def test_warn_lets_through_what_it_cannot_read(api, make):

@@ -239,10 +239,11 @@ def test_upgrade_of_a_restored_copy_leaves_the_original_alone_and_the_printed_wa
         original.kubectl("delete", "namespace", original.namespace, "--wait=false")
     refusal = upgrade(copy, charts.make("3.0.0", include=GUARD)).failed(f"names the namespace {original.namespace}")
 
+    more = ["--force-conflicts"] if helm == tools.HELM_4 else []
     for step in ("get values", "owner=helm,name=acme"):
         copy.follow(refusal, step)
     with running_hooks(copy):
-        copy.run(*shlex.split(refusal.printed("--take-ownership", CHART=two))).ok()
+        copy.run(*shlex.split(refusal.printed("--take-ownership", CHART=two)), *more).ok()
     upgrade(copy, charts.make("3.0.0", include=GUARD)).ok()
     assert (copy.receipt()["version"], marked(copy)) == ("3.0.0", "3.0.0")
     if original_is == "there":

@@ -5,7 +5,7 @@ import json
 from tests.cluster.test_lock import with_pods
 from tests.cluster.test_recovery import upgrade
 from tests.harness import manual
-from tests.harness.charts import GUARD, running, statuses
+from tests.harness.charts import GUARD, running, statuses, with_notes
 from tests.harness.control_plane import until
 from tests.harness.lock import ON
 from tests.harness.tasks import wrapped
@@ -39,8 +39,7 @@ def test_full_quota_fails_the_writer_and_a_rollback_and_the_manual_leads_out_of_
 
 def test_warn_posts_its_event_and_the_gate_of_a_first_upgrade_may_read_helms_record(cluster, charts):
     upgrade(cluster, charts.make("1.0.0", include=" ")).ok()
-    three = charts.make("3.0.0", include=GUARD, legacyMarker={"helm": "chart"})
-    (three / "templates/NOTES.txt").write_text('{{ include "upgrade-gate.v1.notes" . }}')
+    three = with_notes(charts.make("3.0.0", include=GUARD, legacyMarker={"helm": "chart"}))
     events = cluster.follow(upgrade(cluster, three, "--set=upgradeGate.mode=warn").ok(), "get events")
     assert "Under enforce: REFUSED: acme 1.0.0 -> 3.0.0 skips major 2" in events.out
 

@@ -66,6 +66,13 @@ class Charts:
         return chart
 
 
+def with_notes(chart):
+    """Adds the notes to a chart from `make`. Helm must render its include first."""
+    (chart / "templates/0.yaml").rename(chart / "templates/upgrade-gate.yaml")
+    (chart / "templates/NOTES.txt").write_text('{{ include "upgrade-gate.v1.notes" . }}')
+    return chart
+
+
 def labelled(name, labels, kind="Deployment"):
     """A workload of the release, with labels that its selector lacks, so that they can change."""
     manifest = workload(name, kind, labels={"app.kubernetes.io/instance": "{{ .Release.Name }}", "part": name})

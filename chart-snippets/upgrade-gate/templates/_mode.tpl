@@ -3,9 +3,11 @@ The modes. Under `warn` the precheck and the gate let every move through. Under 
 The marker states the mode, and a rollback's gate obeys the one that it finds.
 */}}
 
-{{/* For a chart's NOTES.txt. It is empty under `enforce`. Helm renders NOTES.txt after the file that has the gate. */}}
+{{/* For a chart's NOTES.txt. It is empty under `enforce`. It prints what the gate's template has noted. */}}
 {{- define "upgrade-gate.v1.notes" -}}
-{{- range $key, $note := (.context | default .).Release -}}
+{{- $root := .context | default . -}}
+{{- $_ := set $root.Release (print "upgrade-gate/printed/" $root.Template.BasePath) true -}}
+{{- range $key, $note := $root.Release -}}
   {{- if hasPrefix "upgrade-gate/notes/" $key -}}{{- println $note -}}{{- end -}}
 {{- end -}}
 {{- end -}}
@@ -20,6 +22,10 @@ The marker states the mode, and a rollback's gate obeys the one that it finds.
 {{/* Says in the notes that nothing is refused. Takes config and the chart's context. */}}
 {{- define "upgrade-gate.v1._note-mode" -}}
 {{- $config := first . -}}
+{{- if hasKey (last .).Release (print "upgrade-gate/printed/" (last .).Template.BasePath) -}}
+  {{- /* Helm renders a chart's files in the reverse order of their names. */ -}}
+  {{- fail (printf "upgrade-gate.v1.notes: Helm renders it before %s, so it would print nothing. Give that file a name that starts with a lower-case letter." (last .).Template.Name) -}}
+{{- end -}}
 {{- $line := printf "The upgrade gate of %s is in the mode %s, so it refuses nothing. Helm may reuse that value in later upgrades. To turn the gate on, set %s.mode=enforce."
   $config.bundle.stack $config.mode $config.valuesKey -}}
 {{- if and (eq $config.mode "warn") (not $config.isAlone) -}}
