@@ -31,13 +31,14 @@ MODULES = {
     "preflight.health": ["preflight._read.health"],
     "preflight.live_rules": ["preflight._rules.live", "preflight._rules.components"],
     "preflight.move": ["preflight._verdict.move"],
-    "preflight.observe": [__name__, "receipt.errors", "preflight._read.observe"],
+    "preflight.observe": [__name__, "receipt.errors", "preflight._read.receipt_alone", "preflight._read.observe"],
     "preflight.origin": [__name__],
     "preflight.record": ["receipt._kube.events", "preflight._check.record"],
     "preflight.remedies": [__name__, "preflight._report.commands"],
     "preflight.report": ["preflight._report.json_report", "preflight._report.report"],
     "preflight.rules": [
-        f"preflight._rules.{name}" for name in ("adoption", "rollback", "installed", "versions", "migrations")
+        f"preflight._rules.{name}"
+        for name in ("adoption", "rollback", "installed", "unreadable", "going_back", "versions", "migrations")
     ],
     "preflight.upgrade": [],
     **{

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from preflight._read.observe import without_cluster
+from preflight._read.receipt_alone import without_cluster
 from preflight._report.json_report import as_json
 from preflight._report.report import as_text
 from preflight._verdict.decide import Decision, decide

@@ -1,13 +1,15 @@
-"""What a vendor declares about one release. `bundle_file` builds it."""
+"""What a vendor declares about one release. `receipt._parse.bundle` builds it."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
+from importlib import import_module
 from typing import TYPE_CHECKING, Literal, NamedTuple, get_args
 
 from receipt.version import Version
 
 if TYPE_CHECKING:
+    from receipt._legacy_markers import AnyLegacyMarker
     from receipt._live_checks import Component, Health, Member, Requirement
 
 CHART_LABEL = "helm.sh/chart"
@@ -125,46 +127,6 @@ class Footprint:
 
 
 @dataclass(frozen=True)
-class LegacyMarker:
-    namespace: str
-    config_map: str
-    key: str
-
-
-@dataclass(frozen=True)
-class LegacyLabel:
-    """A label of the footprint's workloads."""
-
-    label: str
-
-
-@dataclass(frozen=True)
-class LegacyField:
-    api_version: str
-    resource: str
-    # None for a resource that has no namespace.
-    namespace: str | None
-    object_name: str
-    # Keys with dots between them, or the keys themselves.
-    field: str | tuple[str, ...]
-
-
-class LegacyImage(NamedTuple):
-    """A pattern whose first group finds the version in the images of the footprint's workloads."""
-
-    pattern: str
-
-
-class LegacyRecord(NamedTuple):
-    """Helm's own record of the release."""
-
-    version_of: Literal["chart", "app"]
-
-
-AnyLegacyMarker = LegacyMarker | LegacyLabel | LegacyField | LegacyImage | LegacyRecord
-
-
-@dataclass(frozen=True)
 class Bundle:
     """A release's declarations for one customer: vars are filled in, and entries that do not apply are left out."""
 
@@ -175,7 +137,7 @@ class Bundle:
     migrations: tuple[Migration, ...] = ()
     # None if the bundle declares none; empty if none applies to this customer.
     footprint: tuple[Footprint, ...] | None = None
-    legacy_marker: AnyLegacyMarker | None = None
+    legacy_marker: "AnyLegacyMarker | None" = None
     components: tuple["Component", ...] = ()
     requires: tuple["Requirement", ...] = ()
     health: tuple["Health", ...] = ()
@@ -189,12 +151,12 @@ class Bundle:
     # Each var that is true or false, with its value.
     switches: tuple[tuple[str, bool], ...] = ()
     # Those to try if `legacy_marker` gives no version.
-    more_legacy_markers: tuple[AnyLegacyMarker, ...] = ()
+    more_legacy_markers: tuple["AnyLegacyMarker", ...] = ()
     former_stacks: tuple[str, ...] = ()
     former_charts: tuple[str, ...] = ()
 
     @property
-    def legacy_markers(self) -> tuple[AnyLegacyMarker, ...]:
+    def legacy_markers(self) -> tuple["AnyLegacyMarker", ...]:
         return (self.legacy_marker, *self.more_legacy_markers) if self.legacy_marker else ()
 
     @property
@@ -227,8 +189,6 @@ def has_migration(release: Version, declares: Collection[str], migration: str, i
 
 def __getattr__(name: str) -> object:
     """Gives the classes that 0.1.0 had here, and that a plain verdict does not need."""
-    if name not in ("Workload", "Component", "Requirement", "Health"):
+    if name not in ("Workload", "Component", "Requirement", "Health", "LegacyMarker"):
         raise AttributeError(name)
-    from receipt import _live_checks
-
-    return getattr(_live_checks, name)
+    return getattr(import_module("receipt._legacy_markers" if name == "LegacyMarker" else "receipt._live_checks"), name)

@@ -7,7 +7,7 @@ import sys
 from dataclasses import replace
 
 from preflight._check import record
-from preflight._read.observe import observe
+from preflight._read.observe import observe, with_what_the_chart_found
 from preflight._report import report
 from preflight._report.commands import CommandBuilder
 from preflight._verdict.decide import Decision, decide
@@ -82,8 +82,8 @@ def judge(session: Session, args: argparse.Namespace) -> Decision:
     question = Question(
         bundle, target, now, settings, commands, args.rollback, args.revision, args.marker, args.chart, args.lock
     )
-    question = replace(question.with_chart_settings(os.environ), is_hook=stamp.by.startswith("helm/"))
-    question = replace(question, mode=from_chart("MODE") or "enforce")
+    question = with_what_the_chart_found(question, os.environ)
+    question = replace(question, is_hook=stamp.by.startswith("helm/"), mode=from_chart("MODE") or "enforce")
     if args.origin is not None:
         from preflight._verdict.supposed import predict, suppose
 

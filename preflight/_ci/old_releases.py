@@ -8,8 +8,9 @@ from preflight._ci.series import Series
 from preflight._helm.rendering import dig
 from preflight._read import legacy_marker
 from preflight._read.footprint import Found
+from receipt._legacy_markers import AnyLegacyMarker, LegacyImage, LegacyLabel, LegacyMarker, LegacyRecord
 from receipt._policy.checkpoints import line_of
-from receipt.bundle import AnyLegacyMarker, Bundle, LegacyImage, LegacyLabel, LegacyMarker, LegacyRecord
+from receipt.bundle import Bundle
 from receipt.errors import Unreadable, fact
 from receipt.version import Version
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import yaml
 
 from preflight._read.expressions import compile_all
+from preflight._read.observe import with_what_the_chart_found
 from preflight._report.commands import CommandBuilder
 from preflight._verdict.facts import Question
 from receipt._parse.bundle import parse_bundle
@@ -57,7 +58,7 @@ class Hook(NamedTuple):
         commands = replace(commands, instance=self.instance, values_key=settings.values_key)
         marker, chart = self.environment.get("UPGRADE_GATE_MARKER"), self.environment.get("UPGRADE_GATE_CHART")
         question = Question(bundle, bundle.version, datetime.now(UTC), settings, commands, marker=marker, chart=chart)
-        return question.with_chart_settings(self.environment)
+        return with_what_the_chart_found(question, self.environment)
 
     def inputs(self, values: dict[str, Any]) -> tuple[Bundle, Settings]:
         settings = self.settings(values)

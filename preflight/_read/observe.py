@@ -1,5 +1,6 @@
 """Reads the facts that a question needs. Nothing here judges them."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -16,6 +17,12 @@ from receipt.errors import Forbidden, Unreadable, fact
 from receipt.model import Receipt
 
 
+def with_what_the_chart_found(question: Question, environment: Mapping[str, str]) -> Question:
+    """Adds what a chart has found with the installer's rights, and has put in its hook's environment."""
+    others = tuple(environment.get("UPGRADE_GATE_UNDER_OTHER_NAMES", "").split())
+    return replace(question, deployed=environment.get("UPGRADE_GATE_DEPLOYED"), under_other_names=others)
+
+
 def observe(question: Question, store: Store, cluster: Cluster | None) -> Facts:
     bundle, receipt = question.bundle, fact(store.load)
     if isinstance(receipt, Receipt):
@@ -23,13 +30,17 @@ def observe(question: Question, store: Store, cluster: Cluster | None) -> Facts:
     if isinstance(receipt, Unreadable):
         return Facts(receipt)
     if cluster is None:
+        from preflight._read.receipt_alone import without_cluster
+
         return without_cluster(question, store.where, receipt)
 
     facts, denial = _with_marker(question, receipt, cluster)
     facts = _with_footprint(question, facts, cluster)
     is_explained = facts.applied or facts.has_workloads or isinstance(facts.footprint, Unreadable)
     if facts.marker_sought and question.owns_its_release and not is_explained:
-        facts, denial = _with_own_release(question, facts, cluster)
+        from preflight._read.release import with_own_release
+
+        facts, denial = with_own_release(question, facts, cluster)
     if bundle.members and not question.rollback:
         from preflight._read.live import with_members
 
@@ -57,22 +68,6 @@ def observe(question: Question, store: Store, cluster: Cluster | None) -> Facts:
     return facts
 
 
-def without_cluster(question: Question, where: str, receipt: Receipt | None) -> Facts:
-    facts = Facts(receipt, not_run=question.bundle.needs_cluster)
-    if (receipt and receipt.version) or question.adoption:
-        return facts
-    if receipt and receipt.attempt:
-        return replace(facts, footprint="what the open attempt may have left")
-    if receipt and receipt.refusal and "(no receipt) ->" in receipt.refusal.summary:
-        marker = Marker(receipt.refusal.applied) if receipt.refusal.applied else None
-        return replace(facts, footprint="an installation when the gate last ran", applied=marker)
-    error = Unreadable(
-        f"{where} records no version, and there is no cluster in which to look for an installation.",
-        "Say what is there with --from VERSION, --from fresh or --from unrecorded, in place of --receipt.",
-    )
-    return replace(facts, footprint=error)
-
-
 def _with_marker(question: Question, receipt: Receipt | None, cluster: Cluster) -> tuple[Facts, Forbidden | None]:
     """Reads the marker. If no chart has named it, a denial is given back apart, since the account may be an old one."""
     name = marker_name(receipt, question.commands.instance) if question.marker is None else question.marker
@@ -94,24 +89,6 @@ def _with_footprint(question: Question, facts: Facts, cluster: Cluster) -> Facts
         has_workloads=isinstance(found, Found) and found.is_workload,
         looked_for=tuple(map(str, question.bundle.footprint or ())),
     )
-
-
-def _with_own_release(question: Question, facts: Facts, cluster: Cluster) -> tuple[Facts, Forbidden | None]:
-    """Looks for the release's workloads and its deployed revision, since either proves an installation."""
-    from preflight._read import release
-
-    denial = None
-    own = fact(lambda: next(map(str, release.own_workloads(cluster, question)), None))
-    if question.marker is None and isinstance(own, Forbidden):
-        facts, denial, own = replace(facts, not_run=(*facts.not_run, "the release's own workloads")), own, None
-    if not own and (question.deployed or not (isinstance(facts.receipt, Receipt) and facts.receipt.version)):
-        record = fact(partial(release.deployed_record, cluster, question))
-        if isinstance(record, Forbidden):
-            # Few accounts may list Secrets, and no check before 0.3.0 needed that.
-            facts = replace(facts, not_run=(*facts.not_run, "Helm's records"))
-        else:
-            own = f"Helm's deployed revision {record.partition('/')[2]}" if isinstance(record, str) else record
-    return replace(facts, footprint=own, has_workloads=isinstance(own, str)) if own else facts, denial
 
 
 def _with_finished(question: Question, facts: Facts, cluster: Cluster) -> Facts:

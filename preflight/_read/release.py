@@ -1,15 +1,35 @@
 """Finds what belongs to the Helm release itself, whatever the footprint selects."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 
 from preflight._read.footprint import Found, listed
-from preflight._verdict.facts import Question
+from preflight._verdict.facts import Facts, Question
 from receipt._kube.cluster import Cluster, Resource
 from receipt._parse.labels import names_another_chart
 from receipt.bundle import WORKLOAD_KINDS, Footprint
+from receipt.errors import Forbidden, fact
+from receipt.model import Receipt
 
 _INSTANCE = "app.kubernetes.io/instance"
 _OF_HELM = "app.kubernetes.io/managed-by=Helm"
+
+
+def with_own_release(question: Question, facts: Facts, cluster: Cluster) -> tuple[Facts, Forbidden | None]:
+    """Looks for the release's workloads and its deployed revision, since either proves an installation."""
+    denial = None
+    own = fact(lambda: next(map(str, own_workloads(cluster, question)), None))
+    if question.marker is None and isinstance(own, Forbidden):
+        facts, denial, own = replace(facts, not_run=(*facts.not_run, "the release's own workloads")), own, None
+    if not own and (question.deployed or not (isinstance(facts.receipt, Receipt) and facts.receipt.version)):
+        record = fact(partial(deployed_record, cluster, question))
+        if isinstance(record, Forbidden):
+            # Few accounts may list Secrets, and no check before 0.3.0 needed that.
+            facts = replace(facts, not_run=(*facts.not_run, "Helm's records"))
+        else:
+            own = f"Helm's deployed revision {record.partition('/')[2]}" if isinstance(record, str) else record
+    return replace(facts, footprint=own, has_workloads=isinstance(own, str)) if own else facts, denial
 
 
 def own_workloads(cluster: Cluster, question: Question, *, whole: bool = False) -> Iterator[Found]:

@@ -66,21 +66,10 @@ class CommandBuilder:
         return command("--set", ",".join(f"{self.values_key}.adopt.{key}={value}" for key, value in values.items()))
 
     def leave_pending_rollback(self, version: Version | None) -> str:
-        """`version` is the one that is running, if that is certain."""
-        pending = f"owner=helm,name={self.release},status=pending-rollback"
-        advice = (
-            "Helm now holds the release in pending-rollback, which blocks upgrades. "
-            "To get out with no change to a workload, delete Helm's record of this rollback:"
-            + self.kubectl_in(self.namespace, "delete", "secret", "--selector", pending)
-        )
-        if version is None:
-            return f"{advice}\nIf an upgrade failed, run it again. A rollback to its revision would skip its hooks."
-        return (
-            f"{advice}\nOr roll back to the last revision of {version} that the gate did not refuse:"
-            + self.helm("history", self.release)
-            + self.helm("rollback", self.release, "REVISION")
-            + "\nIf Helm 3 then fails because it found no object of some name, run that rollback again."
-        )
+        """Kept for 0.1.0."""
+        from preflight._rules.rollback import ways_out
+
+        return ways_out(self, version)
 
     def _patch(self, records: dict[str, dict[str, str]]) -> str:
         data = {key: _compact(record) for key, record in records.items()}

@@ -80,7 +80,7 @@ def as_text(decision: Decision, colour: bool = False, closing: bool = True) -> s
     verdict, _, rest = printable(headline(decision)).partition(":")
     ending = _ending(decision)
     if closing and decision.verdict != "allowed":
-        ending.append(_closing(decision))
+        ending.append(_closing(decision.move))
     blocks = [
         f"{_paint(verdict, decision.verdict, colour)}:{rest}",
         "\n".join(_finding_lines(decision, colour)),
@@ -118,7 +118,9 @@ def _ending(decision: Decision) -> list[str]:
     if move.facts.looked_for and not move.receipt.version:
         lines.append(f"Looked for workloads and volume claims with {'; '.join(move.facts.looked_for)}.")
     if move.facts.looked_for and isinstance(move.baseline, Fresh):
-        lines.append(f"Found none, and no {', no '.join(_sought(move))}.")
+        from preflight._report.fresh import sought
+
+        lines.append(f"Found none, and no {', no '.join(sought(move))}.")
     if move.facts.not_run:
         lines.append(f"Not run: {', '.join(move.facts.not_run)}.")
     if hops:
@@ -128,28 +130,12 @@ def _ending(decision: Decision) -> list[str]:
     return lines
 
 
-def _sought(move: Move) -> list[str]:
-    """What else would have shown an installation."""
-    facts, owns_release = move.facts, move.facts.marker_sought and move.question.owns_its_release
-    reads_records = owns_release and move.question.marker is None and not (move.question.is_hook or facts.not_run)
-    sought = {
-        "receipt with a version": True,
-        "marker": facts.marker_sought,
-        "legacy marker": move.bundle.legacy_marker,
-        "workload of the release": owns_release and "the release's own workloads" not in facts.not_run,
-        "deployed revision": move.question.deployed is not None or reads_records,
-    }
-    return [name for name, was_sought in sought.items() if was_sought]
-
-
-def _closing(decision: Decision) -> str:
-    move = decision.move
+def _closing(move: Move) -> str:
     if not move.question.rollback:
         return "No workload was changed. Do not roll back."
-    # With an attempt open, a rollback to either end could deploy a release that is not running.
-    certain = move.baseline.lowest == move.baseline.highest
-    running = move.baseline.unchecked if isinstance(move.baseline, Drifted) else move.baseline.installed
-    return f"No workload was changed. {move.commands.leave_pending_rollback(running if certain else None)}"
+    from preflight._rules.rollback import how_to_leave_pending_rollback
+
+    return f"No workload was changed. {how_to_leave_pending_rollback(move)}"
 
 
 def _message(finding: Finding) -> str:

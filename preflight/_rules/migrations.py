@@ -25,6 +25,10 @@ def migrations(move: Move) -> Iterator[Finding]:
             from preflight._rules.tasks import other_work
 
             yield from other_work(move, name)
+    if receipt.passed and not move.question.rollback:
+        from preflight._rules.tasks import passed_by_warn
+
+        yield from passed_by_warn(move)
 
 
 # A matrix asks for the same few, thousands of times.

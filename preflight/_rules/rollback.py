@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 
+from preflight._report.commands import CommandBuilder
 from preflight._verdict.move import Finding, Move
+from receipt._policy.baseline import Drifted
 from receipt._state import completion
 from receipt._state.release import release_of
+from receipt.version import Version
 
 
 def refused_revision(move: Move) -> Iterator[Finding]:
@@ -50,3 +53,28 @@ def blocking_migrations(move: Move) -> Iterator[Finding]:
             f"needs the migration {name}",
             f"upgrade to {move.target} instead",
         )
+
+
+def how_to_leave_pending_rollback(move: Move) -> str:
+    baseline = move.baseline
+    running = baseline.unchecked if isinstance(baseline, Drifted) else baseline.installed
+    # With an attempt open, a rollback to either end could deploy a release that is not running.
+    return ways_out(move.commands, running if baseline.lowest == baseline.highest else None)
+
+
+def ways_out(commands: CommandBuilder, version: Version | None) -> str:
+    """Says how to leave pending-rollback. `version` is the one that is running, if that is certain."""
+    pending = f"owner=helm,name={commands.release},status=pending-rollback"
+    advice = (
+        "Helm now holds the release in pending-rollback, which blocks upgrades. "
+        "To get out with no change to a workload, delete Helm's record of this rollback:"
+        + commands.kubectl_in(commands.namespace, "delete", "secret", "--selector", pending)
+    )
+    if version is None:
+        return f"{advice}\nIf an upgrade failed, run it again. A rollback to its revision would skip its hooks."
+    return (
+        f"{advice}\nOr roll back to the last revision of {version} that the gate did not refuse:"
+        + commands.helm("history", commands.release)
+        + commands.helm("rollback", commands.release, "REVISION")
+        + "\nIf Helm 3 then fails because it found no object of some name, run that rollback again."
+    )

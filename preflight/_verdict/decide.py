@@ -15,7 +15,6 @@ from receipt.model import Waiver
 Verdict = Literal["allowed", "refused", "undecided"]
 
 _UPWARD: tuple[Rule, ...] = (versions.barriers, versions.lines_in_order, versions.stops, migrations.migrations)
-_DOWNWARD: tuple[Rule, ...] = (versions.downgrade, versions.irreversible)
 
 
 @dataclass(frozen=True)
@@ -86,7 +85,7 @@ def in_mode(decision: Decision) -> Decision:
 
 def _rules_for_upgrade(move: Move) -> Iterator[Rule]:
     """A rule that few bundles need is imported only for those."""
-    yield from (installed.unreadable, installed.untrusted, *_UPWARD, *_DOWNWARD, versions.blocked)
+    yield from (*_unreadable(move), installed.untrusted, *_UPWARD, *_downward(move), versions.blocked)
     if move.bundle.members:
         from preflight._rules.stack import members
 
@@ -101,32 +100,42 @@ def _rules_for_upgrade(move: Move) -> Iterator[Rule]:
         yield from (requirements, health, windows)
     yield from _lock_rule(move)
     yield installed.receipt_warnings
-    if move.receipt.passed:
-        from preflight._rules.tasks import passed_by_warn
-
-        yield passed_by_warn
 
 
 def _rules_for_rollback(move: Move) -> Iterator[Rule]:
     """A refusal leaves Helm in pending-rollback, so a rollback meets only the rules that guard the data."""
-    from preflight._rules import rollback
+    from preflight._rules import going_back, rollback
 
-    yield from (installed.unreadable, rollback.refused_revision, *_lock_rule(move))
+    yield from (*_unreadable(move), rollback.refused_revision, *_lock_rule(move))
     baseline = move.baseline
     if move.returns_to_last_applied:
         # It changes no workload's version, but a hook of the failed upgrade may have changed the data.
-        yield versions.irreversible
+        yield going_back.irreversible
         return
     # A rollback to above what was applied last is an upgrade under another name.
     running = baseline.last_applied or baseline.highest
     upward = _UPWARD if running and move.target > running else ()
     if move.question.marker is not None or baseline.last_applied:
-        yield from (installed.untrusted, *_DOWNWARD, *upward, rollback.blocking_migrations)
+        yield from (installed.untrusted, *_downward(move), *upward, rollback.blocking_migrations)
     elif rollback.answers_a_refused_upgrade(move):
         # These are the hooks of a chart from before markers, with nothing to show what is running.
-        yield from _DOWNWARD
+        yield from _downward(move)
     else:
-        yield from (*_DOWNWARD, *upward)
+        yield from (*_downward(move), *upward)
+
+
+def _unreadable(move: Move) -> Iterator[Rule]:
+    if move.baseline.unreadable:
+        from preflight._rules.unreadable import unreadable
+
+        yield unreadable
+
+
+def _downward(move: Move) -> Iterator[Rule]:
+    if move.violations("downgrade", "migration-irreversible"):
+        from preflight._rules.going_back import downgrade, irreversible
+
+        yield from (downgrade, irreversible)
 
 
 def _lock_rule(move: Move) -> Iterator[Rule]:

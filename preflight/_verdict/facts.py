@@ -45,11 +45,6 @@ class Question:
     under_other_names: tuple[str, ...] = ()
     mode: str = "enforce"
 
-    def with_chart_settings(self, environment: Mapping[str, str]) -> "Question":
-        """Adds what a chart has found with the installer's rights, and has put in its hook's environment."""
-        others = tuple(environment.get("UPGRADE_GATE_UNDER_OTHER_NAMES", "").split())
-        return replace(self, deployed=environment.get("UPGRADE_GATE_DEPLOYED"), under_other_names=others)
-
     @property
     def chart_names(self) -> tuple[str, ...]:
         return (self.chart or self.bundle.stack, *self.bundle.former_charts)

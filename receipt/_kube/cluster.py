@@ -21,7 +21,7 @@ _REACH = "Check that the API server can be reached with these credentials, then 
 # A hook's account and Role are made a moment before its pod, so the first denials may be the server's stale caches.
 _DENIALS_TO_RETRY = 3
 _SECONDS_TO_ANSWER = 3
-_BY_POLICY = "ValidatingAdmissionPolicy '"
+BY_POLICY = "ValidatingAdmissionPolicy '"
 
 
 class Resource(NamedTuple):
@@ -56,7 +56,7 @@ class _Reply(NamedTuple):
     @property
     def is_final(self) -> bool:
         """Whether another try would fail in the same way."""
-        is_denied = self.status == 403 and _BY_POLICY in str(self.body.get("message"))
+        is_denied = self.status == 403 and BY_POLICY in str(self.body.get("message"))
         return self.untrusted_certificate or is_denied or self.status in (400, 413, 422)
 
 
@@ -147,16 +147,6 @@ class Cluster:
         path = f"{resource.path(name)}?fieldManager=upgrade-gate-create&force=true{'&dryRun=All' if dry_run else ''}"
         rule = resource.rule(["get", "patch", "create"], name)
         return self.request("PATCH", path, rule, self._labelled(manifest), "application/apply-patch+yaml")
-
-    def denial_of(self, resource: Resource, manifest: dict[str, Any]) -> str | None:
-        """What an admission policy says against a dry run of applying the object. None if it passes."""
-        try:
-            self.apply(resource, manifest, dry_run=True)
-        except Forbidden as error:
-            if _BY_POLICY not in str(error):
-                raise
-            return str(error)
-        return None
 
     def delete(self, resource: Resource, name: str, uid: str | None = None) -> None:
         """Deletes an object. With a uid, only that very one, after what it owns. A newer one raises Conflict."""

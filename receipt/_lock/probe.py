@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-from receipt._kube.cluster import Cluster, Resource
+from receipt._kube.cluster import BY_POLICY, Cluster, Resource
 from receipt._parse.names import RECEIPT_SUFFIX
+from receipt.errors import Forbidden
 
 # A dry run of a patch that puts this annotation on the receipt is always denied, and so shows which policy is in force.
 PROBE = "upgrade-gate/probe"
@@ -31,7 +32,13 @@ def probe(home: Home, cluster: Cluster) -> str:
     """Gives what a policy says against a dry run that marks the receipt. It works where there is no receipt too."""
     metadata = {"name": home.instance + RECEIPT_SUFFIX, "annotations": {PROBE: "true"}}
     manifest = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}
-    return cluster.denial_of(Resource("v1", "configmaps", home.namespace), manifest) or ""
+    try:
+        cluster.apply(Resource("v1", "configmaps", home.namespace), manifest, dry_run=True)
+    except Forbidden as error:
+        if BY_POLICY not in str(error):
+            raise
+        return str(error)
+    return ""
 
 
 def is_in_force(home: Home, cluster: Cluster) -> bool:

@@ -3,8 +3,9 @@
 import re
 from dataclasses import replace
 
+from receipt._legacy_markers import AnyLegacyMarker, LegacyField, LegacyImage, LegacyLabel, LegacyMarker, LegacyRecord
 from receipt._parse.fields import Fields
-from receipt.bundle import AnyLegacyMarker, Bundle, LegacyField, LegacyImage, LegacyLabel, LegacyMarker, LegacyRecord
+from receipt.bundle import Bundle
 
 
 def with_legacy_markers(bundle: Bundle, root: Fields) -> Bundle:

@@ -1,11 +1,9 @@
 """From the `policy` of a bundle, or the same fields of a component, to a Policy."""
 
 from dataclasses import replace
-from itertools import pairwise
 
 from receipt._parse.fields import Fields
-from receipt._parse.schema import parse_field
-from receipt.bundle import Barrier, Blocked, Line, Policy, Stop
+from receipt.bundle import Blocked, Policy, Stop
 from receipt.version import Version
 
 
@@ -25,11 +23,13 @@ def parse_policy(entry: Fields) -> Policy:
         ),
         receipts_since=entry.version("receiptsSince") if "receiptsSince" in raw else None,
         max_steps=int(raw.get("maxSteps", 1)),
-        lines=_lines(entry, step),
         ignores_suffixes=raw.get("suffixes") == "ignore",
-        barriers=_barriers(entry),
         url=raw.get("url"),
     )
+    if raw.keys() & {"lines", "barriers"}:
+        from receipt._parse.lines_and_barriers import parse_barriers, parse_lines
+
+        policy = replace(policy, lines=parse_lines(entry, step), barriers=parse_barriers(entry))
     stops = [(stop.applies, _stop(stop, policy)) for stop in entry.entries("stops", unique="version")]
     return replace(policy, stops=tuple(stop for applies, stop in stops if applies))
 
@@ -40,20 +40,6 @@ def check_has_a_line(entry: Fields, key: str, policy: Policy, start: Version, en
     is_within_list = lines and lines[0].start < start and end <= lines[-1].start
     if is_within_list and not any(line.start < end and start < line.end for line in lines):
         raise entry.error(key, f"no line of `lines` has a release from {start} and below {end}. Correct one of them.")
-
-
-def _lines(entry: Fields, step: str) -> tuple[Line, ...]:
-    lines = []
-    for index, text in enumerate(entry.raw.get("lines", [])):
-        start = parse_field(entry.document, (*entry.path, "lines", index), Version.parse, text)
-        is_minor = "." in text and step == "minor"
-        lines.append(Line(start, start.next_minor if is_minor else start.next_major, text.removeprefix("v")))
-    lines.sort()
-    for lower, higher in pairwise(lines):
-        if higher.start < lower.end:
-            fix = "List each major once, or set 'step: minor'." if step == "major" else "Keep one."
-            raise entry.error("lines", f"{lower.name} and {higher.name} are the same line. {fix}")
-    return tuple(lines)
 
 
 def _stop(entry: Fields, policy: Policy) -> Stop:
@@ -69,15 +55,3 @@ def _stop(entry: Fields, policy: Policy) -> Stop:
     stop = Stop(raw["version"].removeprefix("v"), start, entry.prose("reason"), end, raw.get("when"), raw.get("url"))
     check_has_a_line(entry, "version", policy, start, stop.below)
     return stop
-
-
-def _barriers(policy: Fields) -> tuple[Barrier, ...]:
-    barriers: dict[Version, Barrier] = {}
-    for entry in policy.entries("barriers"):
-        version, name = entry.version("version"), entry.raw["version"].removeprefix("v")
-        if version.is_prerelease:
-            raise entry.error("version", f"is a prerelease. Write {version.core}, which holds its prereleases too.")
-        if version in barriers:
-            raise entry.error("version", f"{version} has a barrier already. Keep one.")
-        barriers[version] = Barrier(name, version, entry.prose("reason"), entry.raw.get("url"))
-    return tuple(barriers.values())

@@ -1,9 +1,11 @@
 """Whether a release is wholly in place: each member at its version, and each blocking migration complete."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 from receipt._text import one_line
+from receipt.bundle import Bundle
 from receipt.errors import Unreadable
 from receipt.model import Installed, Pinned, Receipt
 from receipt.version import Version
@@ -85,6 +87,16 @@ def nothing_moved(receipt: Receipt, release: Installed, seen: Seen) -> bool:
         if receipt.has_started(migration) if is_new else entry.undone:
             return False
     return True
+
+
+def members_turned_off(receipt: Receipt, bundle: Bundle) -> dict[str, Pinned]:
+    """The members that were applied once and are off now. Their releases and their data may still be there."""
+    if not (recorded := receipt.release):
+        return {}
+    known = {key: replace(member, stack_version=recorded.version) for key, member in recorded.members.items()}
+    known |= recorded.turned_off
+    off = known.keys() - {member.key for member in bundle.members}
+    return {key: known[key] for key in sorted(off) if key.rpartition("/")[2] in bundle.members_off}
 
 
 def _targets(receipt: Receipt) -> set[Version | None]:

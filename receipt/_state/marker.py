@@ -2,31 +2,20 @@
 
 from collections.abc import Mapping
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from receipt._text import parse_time
 from receipt.errors import Unreadable
 from receipt.model import Receipt
 from receipt.version import Version
 
+if TYPE_CHECKING:
+    from receipt._state.prechecks import Precheck
+
 MARKER_SUFFIX = "-upgrade-marker"
 FINISHED_SUFFIX = "-upgrade-finished"
 # The entries of the history that set the receipt's version.
 _RECORDING = ("applied", "adopted", "found")
-
-
-class Precheck(NamedTuple):
-    """What a chart that has only the precheck adds to its marker."""
-
-    stack: str | None
-    # The state of the receipt when the chart was rendered.
-    after: str
-    # What may have been running before. Both are None after a fresh install.
-    lowest: Version | None = None
-    highest: Version | None = None
-    starts_unknown: bool = False
-    # What the mode `warn` has let through, each as CODE@VERSION.
-    passed: tuple[str, ...] = ()
 
 
 class Marker(NamedTuple):
@@ -35,14 +24,8 @@ class Marker(NamedTuple):
     # What its release's bundle says, since an older bundle and a receipt that was passed by cannot know it.
     downgrade: str | None = None
     irreversible: tuple[str, ...] = ()
-    precheck: Precheck | None = None
+    precheck: "Precheck | None" = None
     mode: str = "enforce"
-
-    def shows_same_move(self, other: "Marker | None") -> bool:
-        """True if the precheck wrote both for one move."""
-        if not (self.precheck and other and other.precheck):
-            return False
-        return (self.version, *self.precheck[2:5]) == (other.version, *other.precheck[2:5])
 
     @classmethod
     def from_manifest(cls, manifest: Mapping[str, Any]) -> "Marker":
@@ -58,10 +41,10 @@ class Marker(NamedTuple):
                 ) from None
 
         precheck = None
-        if after := data.get("precheckedAfter"):
-            ends = [None if data.get(key) in (None, "unknown") else version(key) for key in ("lowest", "highest")]
-            starts_unknown, passed = data.get("lowest") == "unknown", tuple(data.get("passed", "").split())
-            precheck = Precheck(data.get("stack"), after, ends[0], ends[1], starts_unknown, passed)
+        if data.get("precheckedAfter"):
+            from receipt._state.prechecks import precheck_in
+
+            precheck = precheck_in(data, version)
         writes = [entry.get("time") for entry in metadata.get("managedFields") or []]
         written_at = max(map(parse_time, filter(None, writes)), default=None)
         irreversible = tuple(data.get("irreversible", "").split())

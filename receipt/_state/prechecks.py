@@ -1,8 +1,9 @@
 """Takes the moves that only the precheck has judged into the receipt. `_precheck-alone.tpl` describes their record."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 from receipt._state import migration_state
 from receipt._state.attempts import with_passed
@@ -13,6 +14,33 @@ from receipt.version import Version
 
 # The entries of the history that write a move into the receipt.
 _MOVES = ("began", "applied", "adopted", "found")
+
+
+class Precheck(NamedTuple):
+    """What a chart that has only the precheck adds to its marker."""
+
+    stack: str | None
+    # The state of the receipt when the chart was rendered.
+    after: str
+    # What may have been running before. Both are None after a fresh install.
+    lowest: Version | None = None
+    highest: Version | None = None
+    starts_unknown: bool = False
+    # What the mode `warn` has let through, each as CODE@VERSION.
+    passed: tuple[str, ...] = ()
+
+
+def precheck_in(data: Mapping[str, str], version_at: Callable[[str], Version]) -> Precheck:
+    """Reads it from a marker's keys."""
+    low, high = (None if data.get(key) in (None, "unknown") else version_at(key) for key in ("lowest", "highest"))
+    starts_unknown, passed = data.get("lowest") == "unknown", tuple(data.get("passed", "").split())
+    return Precheck(data.get("stack"), data["precheckedAfter"], low, high, starts_unknown, passed)
+
+
+def _move_in(marker: Marker | None) -> tuple[object, ...] | None:
+    if not (marker and marker.precheck):
+        return None
+    return marker.version, marker.precheck.lowest, marker.precheck.highest, marker.precheck.starts_unknown
 
 
 def receipt_state(receipt: Receipt) -> str:
@@ -34,7 +62,7 @@ def take_in(receipt: Receipt, stamp: Stamp, marker: Marker, finished: Marker | N
     assert marker.precheck
     versions = [marker.version]
     starts_unknown = False
-    if not marker.shows_same_move(finished):
+    if _move_in(marker) != _move_in(finished):
         versions += filter(None, [marker.precheck.lowest, marker.precheck.highest])
         starts_unknown = marker.precheck.starts_unknown
     lowest, highest = None if starts_unknown else min(versions), max(versions)

@@ -1,7 +1,6 @@
 """What the receipt keeps of a release, worked out from its bundle."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from receipt.bundle import CHART_LABEL, Bundle
@@ -19,6 +18,11 @@ def release_of(receipt: Receipt, bundle: Bundle, marker: str | None = None) -> I
     for earlier in (receipt.installed, receipt.attempt.brings if receipt.attempt else None):
         for name, was_on in earlier.switches.items() if earlier else ():
             switches[name] = was_on or switches.get(name, False)
+    turned_off = {}
+    if bundle.members_off:
+        from receipt._state.completion import members_turned_off
+
+        turned_off = members_turned_off(receipt, bundle)
     return Installed(
         version=bundle.version,
         digest=bundle.digest,
@@ -26,22 +30,12 @@ def release_of(receipt: Receipt, bundle: Bundle, marker: str | None = None) -> I
         component_downgrade={component.name: component.policy.downgrade for component in bundle.components},
         marker=marker or None,
         members={member.key: pinned_of(member) for member in bundle.members},
-        turned_off=_turned_off(receipt, bundle),
+        turned_off=turned_off,
         blocking=tuple(m.id for m in bundle.migrations if m.blocking and m.runs_in(bundle.version)),
         switches=switches,
         inputs=bundle.inputs,
         runs=tuple(m.id for m in bundle.migrations if bundle.inputs and m.runs_in(bundle.version)),
     )
-
-
-def _turned_off(receipt: Receipt, bundle: Bundle) -> dict[str, Pinned]:
-    """The members that were applied once and are off now. Their releases and their data may still be there."""
-    if not (bundle.members_off and (recorded := receipt.release)):
-        return {}
-    known = {key: replace(member, stack_version=recorded.version) for key, member in recorded.members.items()}
-    known |= recorded.turned_off
-    off = known.keys() - {member.key for member in bundle.members}
-    return {key: known[key] for key in sorted(off) if key.rpartition("/")[2] in bundle.members_off}
 
 
 def pinned_of(member: "Member") -> Pinned:

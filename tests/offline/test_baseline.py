@@ -9,7 +9,8 @@ from preflight._verdict.facts import Facts, Question
 from preflight._verdict.reconcile import reconcile
 from receipt._policy.baseline import Drifted, Fresh, Known, MarkerMissing, Undetermined, Unversioned
 from receipt._state.completion import Sighting
-from receipt._state.marker import Marker, Precheck
+from receipt._state.marker import Marker
+from receipt._state.prechecks import Precheck
 from receipt.errors import Unreadable
 from receipt.model import Attempt, Declared, Event, Installed, Pinned, Receipt
 from receipt.settings import Adoption, Settings

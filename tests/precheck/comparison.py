@@ -15,11 +15,11 @@ from preflight._read import legacy_marker
 from preflight._read.footprint import Found
 from preflight._verdict.decide import decide
 from preflight._verdict.facts import Facts, Question
+from receipt._legacy_markers import LegacyLabel
 from receipt._parse.document import Document
 from receipt._state import codec
 from receipt._state.marker import Marker
 from receipt._state.release import check_owner
-from receipt.bundle import LegacyLabel
 from receipt.errors import Unreadable, fact
 from receipt.settings import parse_settings
 from tests.harness import tools

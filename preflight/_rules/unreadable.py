@@ -1,0 +1,20 @@
+"""The rule on a baseline that could not be read."""
+
+from collections.abc import Iterator
+
+from preflight._verdict.move import Finding, Move, undecided
+from receipt.errors import Damaged
+
+
+def unreadable(move: Move) -> Iterator[Finding]:
+    for name, error in move.baseline.unreadable:
+        code = "footprint-unreadable" if name == "footprint" else "receipt-unreadable"
+        subject = {"marker": "marker", "legacy marker": "legacyMarker"}.get(name)
+        finding = undecided(code, f"the {name} is unreadable", error, subject)
+        if isinstance(error, Damaged):
+            finding = finding._replace(remedy=finding.remedy + move.commands.kubectl("edit"))
+        if name == "legacy marker":
+            finding = finding._replace(
+                remedy=f"{finding.remedy}\nOr adopt the installed version with upgradeGate.adopt."
+            )
+        yield finding
