@@ -6,14 +6,23 @@ DIST ?= dist
 BUILDER ?= docker
 BIN := .venv/bin
 
-.PHONY: demo test test-offline lint soak bench dist image auto-upgrade-image lock
+.PHONY: demo test test-all pytest test-offline lint soak bench dist image auto-upgrade-image lock
 
 demo: .venv/runtime
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/demo.sh
 
 # Scenarios spend most of their time waiting for pods, so there are more workers than cores.
+PYTEST := $(BIN)/pytest -n 6 --dist worksteal
+MAIN_JOB := tests/cluster/test_upgrades.py
+
 test: .venv/dev
-	$(BIN)/pytest -n 6 --dist worksteal $(ARGS)
+	$(PYTEST) tests/offline $(MAIN_JOB) $(ARGS)
+
+test-all: .venv/dev
+	$(PYTEST) tests/api tests/cluster --ignore=$(MAIN_JOB) $(ARGS)
+
+pytest: .venv/dev
+	$(PYTEST) $(ARGS)
 
 test-offline: .venv/dev
 	$(BIN)/pytest -n auto --dist worksteal tests/offline $(ARGS)
