@@ -7,8 +7,9 @@ import shutil
 import pytest
 
 from tests.harness import released, vendors
+from tests.harness.charts import BUNDLE
 from tests.harness.helmfiles import Initialised
-from tests.harness.kube import claim
+from tests.harness.kube import claim, workload
 
 TASK = """{{ include "upgrade-gate.v1.migration" (dict "context" . "id" "fill" "instance" "acme"
   "receiptNamespace" "HOME" "container" (dict "image" "busybox:1.37")) }}"""
@@ -150,3 +151,25 @@ def test_layout_of_0_2_0_gets_the_fixes_from_another_run_of_init_and_lint_says_s
     assert 'instance in (db)", when: db--enabled' in stack.bundle.read_text()
     assert "precheck: true" in (stack.folder / "upgrade-gate/gate.yaml.gotmpl").read_text()
     stack.run("helmfile", "-e", "defualt", "template").failed("No release is in the environment")
+
+
+@pytest.mark.parametrize("comes_up", [False, True])
+def test_next_gate_records_a_wave_only_once_it_is_ready_and_a_revert_ends_the_attempt(api, check, write, comes_up):
+    """In the order of Argo CD, which runs no writer after a sync that has failed."""
+    members = {"releases": [{"name": "web"}]}
+
+    def show(version, ready):
+        api.kubectl("label", "deployment", "web", f"helm.sh/chart=web-{version}", "--overwrite")
+        api.set_status("deployment", "web", replicas=1, readyReplicas=ready)
+
+    api.create(workload("web", replicas=1))
+    show("1.1.0", ready=1)
+    api.program("stack-receipt", "write", write("1.yaml", BUNDLE | members | {"version": "1.1.0"}), "--marker=").ok()
+    check(api, "2.0.0", "--begin", "--marker=", **members).ok()
+    show("2.0.0", ready=int(comes_up))
+    assert check(api, "3.0.0", "--marker=", **members).json["verdict"] == ("allowed" if comes_up else "refused")
+
+    check(api, "1.1.0", "--begin", "--marker=", **members).ok()
+    show("1.1.0", ready=1)
+    check(api, "1.1.1", "--begin", "--marker=", **members).ok()
+    assert api.receipt()["version"] == "1.1.0"

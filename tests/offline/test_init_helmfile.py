@@ -120,8 +120,12 @@ def test_folder_of_helmfiles_gets_a_gate_that_fits_every_customer_and_stays_up_t
     assert "Helm record, a Secret" in cli(FIRST, "helmfile.d", "--yes").ok().out
     assert BUNDLE.read_text().partition("footprint:\n")[2] == textwrap.dedent("""\
           - {namespace: shop-data, selector: "app.kubernetes.io/instance in (queue)"}
+          - {namespace: shop-data, selector: "app.kubernetes.io/instance in (db)", when: db--enabled}
           - {namespace: shop-apps, selector: "app.kubernetes.io/instance in (api)"}
+          - {namespace: shop-apps, selector: "app.kubernetes.io/instance in (search)", when: search--enabled}
           - {namespace: "${routes--namespace}", selector: "app.kubernetes.io/instance in (routes)"}
+          - {namespace: "${issuer--namespace}", selector: "app.kubernetes.io/instance in (issuer)", \
+when: issuer--enabled}
         vars:
           db--version: 12.1.0
           db--enabled: true
@@ -163,12 +167,11 @@ verify: helm, when: issuer--enabled}
     kept = BUNDLE.read_text()
     replace("releases.d/01-data.yaml.gotmpl", "0.9.0", "0.10.0")
     replace("releases.d/01-data.yaml.gotmpl", "name: db", "name: store")
-    cli(AGAIN, "--stack-version=1.10.0", "--yes").ok()
+    cli(AGAIN, "--stack-version=1.10.0", "--yes", "--prune").ok()
     lines = BUNDLE.read_text().splitlines()
     assert [line.split(",")[0] for line in kept.splitlines() if line not in lines] == [
         'version: "1.4.0"',
         "  db--version: 12.1.0",
-        "  db--enabled: true",
         "  - {name: queue",
         "  - {name: db",
     ]
