@@ -121,7 +121,7 @@ class Unversioned(Baseline):
     adoption_for: Version | None = None
 
     def floor(self, policy: Policy) -> Version | None:
-        return policy.receipts_since and policy.receipts_since.just_below
+        return policy.receipts_since and policy.rank(policy.receipts_since).just_below
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -99,6 +99,7 @@ def test_dependency_that_was_never_built_does_not_stop_it(init, tmp_path):
             [part("db", {"release": "{{ .Release.Name }}"}, INSTANCE, "StatefulSet", "{{ .Release.Namespace }}-data")],
             {
                 "policy": {"receiptsSince": "1.4.0"},
+                "legacyMarker": {"helm": "chart"},
                 "footprint": [{"namespace": "${namespace}-data", "selector": "release=${release}"}],
             },
             "shows its version nowhere",

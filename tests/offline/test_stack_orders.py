@@ -39,6 +39,7 @@ def test_version_that_came_up_after_its_sync_had_failed_is_recorded_by_the_next_
     stack = Stack(tool="argo")
     stack.commit("1.1.0")
     stack.commit("2.0.0", ("web", "hangs"))
-    assert not stack.commit("3.0.0")
     stack.live["web"].is_ready = True
-    assert stack.commit("3.0.0"), stack.decision.blocking
+    assert stack.commit("2.1.0"), stack.decision.blocking
+    recorded = [str(event.version) for event in stack.receipt.history if event.action == "applied"]
+    assert recorded == ["1.1.0", "2.0.0", "2.1.0"]

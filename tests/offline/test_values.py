@@ -109,7 +109,7 @@ def test_value_that_cannot_be_understood_is_refused_by_name(rendered, values, me
         ("auto-upgrade", '"repository" "r"', "the auto-upgrade template's arguments.repository is not a known key"),
         ("migration", TASK + ' "hook" "pre-install,pre-upgrde"', '"pre-upgrde", which is no event'),
         ("migration", TASK + ' "hookWeight" "first"', 'hookWeight is "first". Set it to a whole number.'),
-        ("migration", TASK + ' "deadline" "1 week"', 'deadline is "1 week". Set it to a duration'),
+        ("migration", TASK + ' "deadline" "1 week"', 'deadline is "1 week". Set it to whole seconds, or a'),
         ("migration", TASK + ' "pod" (dict "containers" (list "c"))', "the library writes pod.containers"),
     ],
 )

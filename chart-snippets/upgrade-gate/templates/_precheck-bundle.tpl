@@ -104,10 +104,11 @@ health: any
 {{- $written := regexReplaceAll `(?m)(^|\s)#.*$` .text "" -}}
 {{- $read := toJson .bundle -}}
 {{- $repeated := list -}}
-{{- range regexFindAll `\w+:` (include "upgrade-gate.v1._precheck-fields" .) -1 | uniq -}}
-  {{- $key := trimSuffix ":" . -}}
+{{- $known := regexFindAll `\w+` (include "upgrade-gate.v1._precheck-fields" .) -1 -}}
+{{- /* In the order of the text, so that a key comes before those below it. */ -}}
+{{- range $key := regexFindAll `\w+` $written -1 | uniq -}}
   {{- $pattern := printf `%s["']? *:` $key -}}
-  {{- if gt (regexFindAll $pattern $written -1 | len) (regexFindAll $pattern $read -1 | len) -}}
+  {{- if and (has $key $known) (gt (regexFindAll $pattern $written -1 | len) (regexFindAll $pattern $read -1 | len)) -}}
     {{- $repeated = append $repeated $key -}}
   {{- end -}}
 {{- end -}}

@@ -63,7 +63,9 @@ with the facts, and the chart's context. With no cluster to ask, it says nothing
 {{- if and $lowest $ignoresSuffixes -}}
   {{- $floor = include "upgrade-gate.v1._version-core" $lowest -}}
 {{- else if and (eq $baseline.case "unversioned") $policy.receiptsSince -}}
-  {{- $floor = include "upgrade-gate.v1._version-just-below" (include "upgrade-gate.v1._version-key" $policy.receiptsSince) -}}
+  {{- $since := include "upgrade-gate.v1._version-key" $policy.receiptsSince -}}
+  {{- if $ignoresSuffixes -}}{{- $since = include "upgrade-gate.v1._version-core" $since -}}{{- end -}}
+  {{- $floor = include "upgrade-gate.v1._version-just-below" $since -}}
 {{- end -}}
 {{- dict
   "baseline" $baseline
