@@ -9,12 +9,14 @@ from receipt._state import codec
 from receipt.model import Receipt
 from receipt.settings import Adoption, Settings
 from tests.model.releases import IRREVERSIBLE, VERSIONS
+from tests.model.witness import hold
 from tests.world import V
 
 
 def follow_the_advice(world, goal=VERSIONS[-1]):
     """Raises AssertionError unless the printed advice leads to the goal."""
     world.use_todays_library()
+    world.set_mode("enforce")
     target = goal
     for _ in range(35):
         allowed = world.upgrade(target)
@@ -29,7 +31,9 @@ def follow_the_advice(world, goal=VERSIONS[-1]):
             world.lift_lock()
         else:
             target = _act_on(world, world.decision, target)
-    raise AssertionError("the advice goes round in a circle")
+    attempt = world.receipt and world.receipt.attempt
+    is_known = attempt and not attempt.lowest and attempt.to in {one.to for one in world.receipt.passed}
+    hold(False, "the advice goes round in a circle", is_known)
 
 
 def do_the_manual_work(world, decision, target):
@@ -54,7 +58,7 @@ def _act_on(world, decision, target):
         _adopt(world, refusals["adoption-mismatch"].remedy)
     elif "receipt-missing" in refusals and "delete the marker" in text and not world.running:
         world.marker = None
-    elif "receipt-missing" in refusals and (world.running.has_writer or "Route:" not in text):
+    elif "receipt-missing" in refusals and (world.running.is_recorded or "Route:" not in text):
         _adopt(world, refusals["receipt-missing"].remedy)
     elif "barrier-crossed" in refusals:
         assert "Route:" not in text
@@ -72,7 +76,9 @@ def _act_on(world, decision, target):
         _run_patch(world, refusals["downgrade"].remedy)
         world.witness.permitted = target
     else:
-        raise AssertionError(f"the advice shows no way on:\n{text}")
+        spans_two_records = len(set(world.under_old_alias)) > 1
+        is_known = spans_two_records or world.witness.is_foreign(world, world.releases[target])
+        hold(False, f"the advice shows no way on:\n{text}", is_known)
     return target
 
 

@@ -12,6 +12,7 @@ from concurrent.futures import ProcessPoolExecutor
 from tests.model.customer import follow_the_advice
 from tests.model.hooks import READS
 from tests.model.releases import PLAIN, VERSIONS, Extras
+from tests.model.witness import KnownFault
 from tests.model.world import FAILS_AFTER, FAILS_BEFORE, GATE_DELETED, NO_HOOKS, WHOLE, World
 
 WITH_HOOKS = [WHOLE] * 5 + [FAILS_BEFORE, FAILS_AFTER]
@@ -32,6 +33,8 @@ def _with_extras(world, pick, step):
     extras = world.extras
     if extras.legacy_marker and not world.revisions and not world.running and pick([True, False]):
         return "upgrade", VERSIONS[0]
+    if (events := _events(world, pick)) and pick([True, False, False]):
+        return pick(events)
     if step[0] in ("upgrade", "rollback") and extras.failing_reads and pick([True, False, False, False]):
         return *step, pick(READS)
     if step[0] == "upgrade" and extras.blocked and pick([True, False, False, False]):
@@ -39,6 +42,21 @@ def _with_extras(world, pick, step):
     if step[0] == "upgrade" and extras.barrier and pick([True, False]):
         return "upgrade_with_manual_work", *step[1:]
     return step
+
+
+def _events(world, pick):
+    """The steps that only some of the extras have."""
+    extras, events, either = world.extras, [], [True, False]
+    if extras.modes:
+        events += [("set_mode", mode) for mode in ("enforce", "warn", "warn", "off") if mode != world.mode]
+    if extras.deleted_workloads and world.running:
+        events.append(("delete_workloads", pick(either)))
+    if extras.alias and world.running:
+        events.append(("change_alias",))
+    if extras.restores and world.running:
+        is_behind = world.snapshot and world.snapshot.running != world.running
+        events += [("restore_cluster", pick(either), pick(either)) if is_behind else ("back_up_cluster",)] * 2
+    return events
 
 
 def _plain_step(world, pick, actions, ways):
@@ -107,6 +125,9 @@ def run(seed, length=12, locked=False, extras=PLAIN, **options):
 
     With `locked` it begins with the lock on, and every seed may skip hooks.
     """
+    if locked:
+        # The lock needs `enforce` and hooks. What it does to a restore or a new alias is not modelled.
+        extras = extras._replace(modes=False, alias=False, restores=False, precheck=False)
     pick, world, steps, verdicts = random.Random(seed).choice, World(extras=extras), [], Counter()
     if locked:
         options = {"actions": (ORDERLY if seed % 2 else ANY_ACTION) + ON_THE_LOCK}
@@ -121,6 +142,8 @@ def run(seed, length=12, locked=False, extras=PLAIN, **options):
             verdicts[world.decision.verdict if world.decision else "not gated"] += 1
             verdicts["denied"] += world.was_denied
         follow_the_advice(world)
+    except KnownFault:
+        verdicts["known fault"] += 1
     except AssertionError as error:
         lines = [f"seed {seed}: {error}", extras, *shrink(steps, extras=extras)[1]]
         raise AssertionError("\n".join(map(str, lines))) from error

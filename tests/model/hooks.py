@@ -12,8 +12,11 @@ from preflight._verdict.decide import decide
 from preflight._verdict.facts import Facts, Question
 from receipt._lock import admitted
 from receipt._state import codec, history, migration_state, recording, reports
+from receipt._state.marker import Marker, Precheck
+from receipt._state.prechecks import receipt_state
+from receipt._state.release import check_owner
 from receipt.errors import Refused, Unreadable
-from receipt.model import Receipt
+from receipt.model import Attempt, Receipt
 from receipt.settings import Settings
 from tests.harness import released
 
@@ -42,11 +45,18 @@ class Call(NamedTuple):
     unreadable: str | None = None
     # The block list of a newer release.
     blocked: tuple = ()
+    # The mode of the revision whose hook this is.
+    mode: str = "enforce"
+    # What the chart has found: Helm's deployed revision, and the versions on record under another alias.
+    deployed: bool = False
+    under_other_names: tuple = ()
+    # What the precheck alone has left of the last upgrade that finished.
+    finished: Marker | None = None
 
     def makes(self, read, release):
         """Whether the gate gets as far as this read."""
         if read == LEGACY_READ:
-            return bool(release.bundle.legacy_marker and self.label and not self.marker)
+            return bool(release.bundle.legacy_marker and self.label and not (self.marker or self.under_other_names))
         return not (read == FOOTPRINT_READ and self.rollback)
 
 
@@ -56,22 +66,79 @@ def gate(release, call):
         return _old_gate(release, call)
     bundle = release.bundle.with_blocked(call.blocked) if call.blocked else release.bundle
     asked = (bundle, release.version, call.stamp.at, call.settings, PLACE, call.rollback, call.revision)
-    decision = decide(Question(*asked, marker=MARKER, lock=call.lock), _facts(release, call))
+    facts = _facts(release, call)
+    decision = decide(Question(*asked, marker=MARKER, lock=call.lock, mode=call.mode), facts)
     receipt = call.receipt or Receipt()
-    return decision, receipt if call.unreadable == RECEIPT_READ else recorded(receipt, call.stamp, decision)
+    return decision, receipt if isinstance(facts.receipt, Unreadable) else recorded(receipt, call.stamp, decision)
 
 
 def _facts(release, call):
     """As `observe` gives them."""
     if call.unreadable == RECEIPT_READ:
         return Facts(_DENIED)
+    if problem := call.receipt and check_owner(call.receipt, release.bundle):
+        return Facts(problem)
     footprint = _DENIED if call.unreadable == FOOTPRINT_READ else call.footprint
     marker = _DENIED if call.unreadable == MARKER_READ else call.marker
     seen = {"applied": marker, "marker_sought": MARKER, "has_workloads": footprint == "a workload"}
     facts = Facts(call.receipt, footprint, locked=call.locked, **seen)
+    if call.deployed and not (marker or facts.has_workloads or footprint is _DENIED):
+        facts = replace(facts, footprint="Helm's deployed revision", has_workloads=True)
+    if (isinstance(marker, Marker) and marker.precheck) or not (marker or facts.has_workloads):
+        facts = replace(facts, finished=call.finished)
+    if call.under_other_names and not marker:
+        return facts.with_legacy(list(call.under_other_names))
     if call.makes(LEGACY_READ, release) and facts.has_workloads and not marker:
         return facts.with_legacy(_DENIED if call.unreadable == LEGACY_READ else [call.label])
     return facts
+
+
+def precheck(release, call):
+    """The precheck alone: its decision, what it adds to the marker, and whether it is in doubt."""
+    bundle, receipt, settings = release.bundle, call.receipt or Receipt(), call.settings
+    facts = _seen_by_precheck(release, call)
+    if in_doubt := facts is None:
+        # Only an adoption helps.
+        bundle = replace(bundle, policy=replace(bundle.policy, receipts_since=None))
+        facts = Facts(None, "a workload")
+    facts = replace(facts, receipt=replace(facts.receipt or Receipt(), waivers=receipt.waivers))
+    asked = (bundle, release.version, call.stamp.at, settings, PLACE, False, call.revision)
+    decision = decide(Question(*asked, marker=MARKER, mode=call.mode), facts)
+
+    baseline = decision.move.baseline
+    passed = [one for old in (call.marker, call.finished) if old and old.precheck for one in old.precheck.passed]
+    passed += [f"{code}@{release.name}" for code in sorted(decision.would_be.blocking if decision.would_be else ())]
+    span = (baseline.lowest, baseline.highest, baseline.source != "fresh" and not baseline.lowest)
+    record = Precheck(release.stack, receipt_state(receipt), *span, tuple(dict.fromkeys(passed)))
+    return decision, record, in_doubt and decision.move.origin.source != "adoption"
+
+
+def _seen_by_precheck(release, call):
+    """Facts that give the baseline of _precheck-baseline.tpl. None where that is in doubt."""
+    receipt, marker, has_workloads = call.receipt or Receipt(), call.marker, call.footprint == "a workload"
+    record = marker or (None if has_workloads else call.finished)
+    if record and record.precheck and record.precheck.after == receipt_state(receipt):
+        before = Precheck(None, "") if record.shows_same_move(call.finished) else record.precheck
+        versions = [record.version, *filter(None, [before.lowest, before.highest])]
+        lowest, highest = None if before.starts_unknown else min(versions), max(versions)
+        if not lowest:
+            return Facts(Receipt(attempt=Attempt(highest=highest, to=highest)), "a workload")
+        return _known(receipt, lowest, highest, record.downgrade)
+    if receipt.attempt or check_owner(receipt, release.bundle):
+        return None
+    if not receipt.version:
+        return _facts(release, call._replace(receipt=None, marker=marker and Marker(marker.version), finished=None))
+    installed = receipt.release
+    if marker.version != receipt.version if marker else installed and installed.marker and has_workloads:
+        return None
+    return _known(receipt, receipt.version, receipt.version, installed and installed.downgrade)
+
+
+def _known(receipt, lowest, highest, downgrade):
+    if any(entry.irreversible for entry in receipt.declared.values()):
+        downgrade = "never"
+    attempt = None if lowest == highest else Attempt(lowest=lowest, highest=highest, to=highest)
+    return Facts(Receipt(version=lowest, attempt=attempt), "a workload", applied=Marker(highest, downgrade=downgrade))
 
 
 def admit(release, receipt, decision, stamp):
@@ -96,7 +163,7 @@ def _guard(release):
 def writer(release, receipt, stamp):
     if release.old_library:
         return _from_old(released.modules().transitions.write(_to_old(receipt), stamp, _old_bundle(release)))
-    with suppress(Refused):
+    with suppress(Refused, Unreadable):
         return recording.write(receipt or Receipt(), stamp, release.bundle, marker=MARKER, gated=release.has_gate)
     return receipt
 

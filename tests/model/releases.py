@@ -20,6 +20,7 @@ NEVER_BACK = V("2.4")
 VERSIONS = ["0.9.0", "1.1.0", "1.2.0", "2.0.0", "2.0.1", "2.1.0", "2.2.0", "2.3.0", "2.4.0"]
 VERSIONS += ["3.0.0", "3.1.0-rc.1", "3.1.0", "3.3.0", "4.0.0"]
 BARRIER = V("2.3")
+RENAMED = V("3")
 # The second exists only where releases are blocked. It is the last of the stop, to which a route would otherwise lead.
 BLOCKED = ["2.0.1", "2.3.1"]
 
@@ -32,6 +33,15 @@ class Extras(NamedTuple):
     barrier: bool = False
     blocked: bool = False
     failing_reads: bool = False
+    modes: bool = False
+    deleted_workloads: bool = False
+    # The stack has another name from RENAMED on.
+    rename: bool = False
+    # The chart is a subchart, whose alias may change.
+    alias: bool = False
+    restores: bool = False
+    # Releases below 3.0, but for one, have the precheck alone. So the only migration is that of 3.1.
+    precheck: bool = False
 
 
 PLAIN = Extras()
@@ -49,16 +59,28 @@ class Release:
         return V(self.name)
 
     @property
-    def has_writer(self):
+    def is_recorded(self):
         return self.version.major >= 1
 
     @property
+    def is_alone(self):
+        return self.extras.precheck and self.version.major in (1, 2) and self.name != "2.2.0"
+
+    @property
+    def has_writer(self):
+        return self.is_recorded and not self.is_alone
+
+    @property
     def has_gate(self):
-        return self.has_writer if self.extras.legacy_marker else self.version.major >= 2
+        return self.has_writer and (self.extras.legacy_marker or self.version.major >= 2)
 
     @property
     def has_marker(self):
-        return self.has_writer and not self.old_library
+        return self.is_recorded and not self.old_library
+
+    @property
+    def stack(self):
+        return "apex" if self.extras.rename and self.version >= RENAMED else "acme"
 
     @property
     def is_blocked(self):
@@ -77,6 +99,8 @@ class Release:
         if self.extras.legacy_marker:
             del policy["receiptsSince"]
             fields |= {"legacyMarker": {"label": "helm.sh/chart"}, "footprint": [{"selector": "app=acme"}]}
+        if self.stack != "acme":
+            fields |= {"stack": self.stack, "formerly": {"stacks": ["acme"]}}
         return fields
 
     @cached_property
@@ -84,10 +108,10 @@ class Release:
         return bundle(self.name, **self.fields)
 
     def has(self, migration):
-        return self.version.core >= TASKS[migration][0]
+        return self.version.core >= TASKS[migration][0] and (migration == IRREVERSIBLE or not self.extras.precheck)
 
     def needs(self, migration):
-        return self.version.core >= TASKS[migration][1]
+        return self.has(migration) and self.version.core >= TASKS[migration][1]
 
     @cached_property
     def tasks(self):

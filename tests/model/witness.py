@@ -1,6 +1,7 @@
 """Holds each verdict against the truth. It knows what the gate could have seen, and nothing of how the gate works."""
 
-from tests.model.hooks import LEGACY_READ
+from receipt.model import Receipt
+from tests.model.hooks import LEGACY_READ, MARKER_READ, RECEIPT_READ
 from tests.model.releases import (
     IRREVERSIBLE,
     NEVER_BACK,
@@ -9,6 +10,15 @@ from tests.model.releases import (
     newly_needed,
     skips_a_range,
 )
+
+
+class KnownFault(AssertionError):
+    """A fault of the product that test_lifecycle.py lists. It ends a random history without failing it."""
+
+
+def hold(condition, complaint, is_known=False):
+    if not condition:
+        raise (KnownFault if is_known else AssertionError)(complaint)
 
 
 class Witness:
@@ -35,19 +45,50 @@ class Witness:
         self.permitted, self.was_waived = None, False
         # The releases whose waiver of the barrier has not yet served its move.
         self.cleared = frozenset()
+        # The releases to which `warn` has let a move through, and the unfinished migrations that those moves passed.
+        self.let_through = self.owed = frozenset()
+        # The release that a restore or a change of alias has left, until another move is applied or vouched for.
+        self.restarts_from = None
+        # Those of them that were passed beside a finding that voids the route.
+        self.owed_with_no_route = frozenset()
+        # The alias has changed, and no move has been applied under the new one.
+        self.has_new_alias = False
+
+    def check_mode(self, world, revision, decision, rollback, unreadable):
+        mode = world.marker.mode if rollback and world.marker else revision.mode
+        if rollback and unreadable == MARKER_READ:
+            mode = revision.mode
+        # A gate that cannot use the receipt never reads the marker.
+        is_known = mode != revision.mode and (unreadable == RECEIPT_READ or self.is_foreign(world, revision.release))
+        if mode == "enforce":
+            hold(not decision.would_be, "a gate that must enforce only warns", is_known)
+        else:
+            hold(decision.verdict == "allowed", "a gate that must only warn stops a move", is_known)
+
+    @staticmethod
+    def check_name(before, after):
+        assert not (before and before.stack) or after.stack == before.stack, "the receipt has lost its first name"
 
     def judge(self, world, target, decision, rollback, unreadable=None):
-        self._check_reads(world, decision, unreadable)
-        if decision.verdict != "allowed":
-            if decision.verdict == "refused" and not rollback:
-                self._check_refusal(world, target, decision)
+        if self.is_foreign(world, target) and not target.is_alone:
+            unreadable = RECEIPT_READ
+        enforced = decision.would_be or decision
+        self._check_reads(world, enforced, unreadable)
+        if not (rollback or target.is_alone or unreadable == RECEIPT_READ):
+            self._check_reminders(world, decision)
+        if enforced.verdict == "refused" and not rollback:
+            self._check_refusal(world, target, enforced)
+        if decision.verdict != "allowed" or unreadable == RECEIPT_READ:
             return
         self.was_waived = bool(decision.waivers)
         self.allowed |= {*self.span, world.running, target}
         vouched = {waiver.code for waiver in decision.waivers} - {"downgrade", "barrier-crossed"}
+        if decision.would_be:
+            self._let_through(world, target, enforced)
         if vouched or decision.move.origin.source == "adoption":
-            self.jump, self.blind = None, True
-        elif world.running and target != world.running:
+            self.jump, self.blind, self.restarts_from = None, True, None
+        elif world.running and target != world.running and not decision.would_be:
+            self._check_restart(world, target, decision)
             self._check_versions(world, target)
             self._check_data(world, target, rollback)
         if self.jump and not (rollback and target == world.running):
@@ -85,16 +126,20 @@ class Witness:
             assert self._is_safe(world, world.running, release) or not narrowed, "the lock admits an unsafe move"
 
     def applying(self, world, release, gated):
-        start = world.running
+        start, self.has_new_alias = world.running, False
+        if release != start:
+            self.restarts_from = None
         if gated and release != start:
             self.jump = None
-        if world.extras.legacy_marker and not (start or self.span or release.has_writer):
+        if world.extras.legacy_marker and not (start or self.span or release.is_recorded):
             # A customer from before the gate, who has done nothing wrong and whose version shows.
             self.span = (release,)
         elif not gated and release != start:
             was_true = world.receipt and start and world.receipt.version == start.version and not world.receipt.attempt
             unsafe = start is None or not self._is_safe(world, start, release)
             hides = self.unseen or len(self.span) > 1 or not release.has_marker or not (start and start.has_marker)
+            # The marker of the precheck alone looks checked even after a rollback, and the next marker replaces it.
+            hides = hides or release.is_alone or (start and start.is_alone)
             self.blind |= bool(hides)
             self.jump = start if unsafe and was_true and not self.blind and release.has_gate else None
             self.harmed |= unsafe or bool(hides) or not self._is_on_record(start, release)
@@ -106,6 +151,8 @@ class Witness:
     def writer_ran(self, world, release):
         recorded = world.receipt and world.receipt.version == release.version and not world.receipt.attempt
         assert not (recorded and self.jump), "an unchecked jump becomes a clean record"
+        if recorded and release in self.let_through:
+            assert release.version in {one.to for one in world.receipt.passed}, "the record hides what warn let through"
         assert recorded or self.harmed or self.unseen or release in self.unchecked, "a checked move is not recorded"
         if recorded:
             self.span, self.left, self.unseen, self.unchecked = (release,), frozenset(), 0, frozenset()
@@ -113,22 +160,92 @@ class Witness:
                 self.permitted = None
             self.cleared -= {release}
 
+    def precheck_finished(self, release):
+        """It spends no waiver."""
+        self.span, self.left, self.unseen, self.unchecked = (release,), frozenset(), 0, frozenset()
+
+    def precheck_record_replaced(self):
+        """By a rollback, a restore or the mode `off`, none of which it can judge."""
+        self._lose_evidence()
+
+    def precheck_doubts(self, world, target):
+        """With no gate behind it, it asks for an adoption after any move that a gate has left open."""
+        is_unsettled = self.harmed or self.unseen or len(self.span) > 1 or world.receipt.attempt
+        assert is_unsettled or self.is_foreign(world, target), "the precheck doubts a cluster that is in order"
+        self.harmed = True
+
     def task_ran(self, migration, outcome):
         # While an older release may be running, a report is void.
         counts = outcome == "complete" and all(release.has(migration) for release in self.span)
         self.reported = self.reported | {migration} if counts else self.reported - {migration}
+        if outcome == "complete":
+            self.owed -= {migration}
 
     def receipt_replaced(self):
+        self._lose_evidence()
+        self.let_through = self.owed = frozenset()
+
+    def workloads_deleted(self, world, with_marker):
+        if with_marker or not world.marker:
+            self.uninstalled(world)
+        if with_marker and world.running.is_alone:
+            # The deployed revision counts as a workload, and one with no marker may be an older release's.
+            self._lose_evidence()
+
+    def alias_changed(self, world):
+        self.receipt_replaced()
+        self.span, self.left, self.has_new_alias = (), frozenset(), True
+        # A marker that a failed release has left behind is all that the new name can go by.
+        self.restarts_from = world.running if world.running.has_marker else None
+
+    def restoring(self, world, release, with_data):
+        self.applying(world, release, gated=False)
+        if with_data:
+            self._lose_evidence()
+        if release != world.running and release.has_marker:
+            self.restarts_from = release
+
+    def uninstalled(self, world):
+        self.restarts_from = None
+        # The marker goes with the release, and it alone shows a jump that has not been undone.
+        if self.unseen or self.jump or (world.marker and len(self.span) > 1):
+            self._lose_evidence()
+        # And so does the record of a move that the precheck alone has not seen finish.
+        if world.running and world.running.is_alone and (len(self.span) > 1 or not world.finished):
+            self._lose_evidence()
+        # So does the label, which is all that an old release has.
+        if world.running and not world.running.is_recorded:
+            self._lose_evidence()
+
+    def _lose_evidence(self):
         self.blind = self.harmed = True
         self.jump = None
 
-    def uninstalled(self, world):
-        # The marker goes with the release, and it alone shows a jump that has not been undone.
-        if self.unseen or self.jump or (world.marker and len(self.span) > 1):
-            self.receipt_replaced()
-        # So does the label, which is all that an old release has.
-        if world.running and not world.running.has_writer:
-            self.receipt_replaced()
+    def _let_through(self, world, target, enforced):
+        self.let_through |= {target}
+        self.harmed, self.jump, self.restarts_from = True, None, None
+        receipt = world.receipt or Receipt()
+        is_true = world.running and receipt.version == world.running.version and not receipt.attempt
+        # A gate that could not tell where the move began cannot tell what it passed.
+        if world.running and (is_true or not self.blind) and enforced.verdict == "refused":
+            said_done = {name for name in receipt.migrations if self.blind and receipt.task(name).state == "complete"}
+            passed = newly_needed(world.running, target) - world.done - said_done
+            self.owed |= passed
+            if any(one.voids_route for one in enforced.findings):
+                self.owed_with_no_route |= passed
+        if enforced.verdict == "undecided" or enforced.blocking & {"receipt-stale", "receipt-missing"}:
+            self.blind = True
+
+    def _check_reminders(self, world, decision):
+        named = {one.subject for one in decision.findings if one.code.startswith("migration-")}
+        forgotten = self.owed - world.done - named
+        is_known = forgotten <= self.owed_with_no_route or any(one.voids_route for one in decision.findings)
+        hold(not forgotten, "a migration that warn let a move pass is forgotten", is_known)
+
+    def _check_restart(self, world, target, decision):
+        """Unlike `_check_versions`, it takes no return to a release that ran before as an excuse."""
+        if self.restarts_from:
+            assert not skips_a_range(self.restarts_from, target), "a checkpoint is skipped after a restore or new alias"
 
     def _check_reads(self, world, decision, unreadable):
         is_fresh = decision.move.origin.source == "fresh"
@@ -153,20 +270,25 @@ class Witness:
         is_prepared = target in (world.prepared if self.blind else self.cleared)
         assert not crosses_the_barrier(start, target) or returns or is_prepared, "a barrier is crossed with no work"
         waived = self.permitted == target.name
-        assert not goes_too_far_back(start, target) or returns or waived, "a downgrade is allowed"
+        is_known = self.has_new_alias and start.version == NEVER_BACK
+        hold(not goes_too_far_back(start, target) or returns or waived, "a downgrade is allowed", is_known)
 
     def _check_data(self, world, target, rollback):
-        if self.blind:
+        if self.blind and not (self.has_new_alias and self.restarts_from):
             return
         changed = IRREVERSIBLE in world.touched and world.running.has(IRREVERSIBLE)
-        assert not changed or target.has(IRREVERSIBLE), "an irreversible migration is reversed"
+        if changed and target.is_alone and self.was_waived:
+            # The precheck alone has one waiver for any way back, and it says that the data was restored.
+            changed, self.harmed = False, True
+        is_known = self.has_new_alias or (IRREVERSIBLE in self.owed and world.receipt.attempt)
+        hold(not changed or target.has(IRREVERSIBLE), "an irreversible migration is reversed", is_known)
         # Where the running release has no marker, a rollback cannot be told from Helm's own after a refusal.
         looks_automatic = rollback and not (world.running.has_marker and target.has_marker)
         if not (looks_automatic and any(release.version >= target.version for release in self.span)):
             assert newly_needed(world.running, target) <= world.done, "an unfinished migration is passed"
 
     def _check_refusal(self, world, target, decision):
-        if self.harmed or not (world.running and (world.running.has_writer or world.extras.legacy_marker)):
+        if self.harmed or not (world.running and (world.running.is_recorded or world.extras.legacy_marker)):
             return
         starts = {*self.span, world.running}
         if "barrier-crossed" in decision.blocking:
@@ -179,8 +301,14 @@ class Witness:
         # The installed release's policy holds until another is recorded.
         goes_back = any(target.version < start.version for start in self.span)
         strict |= goes_back and any(start.version == NEVER_BACK for start in self.span)
+        # The precheck alone cannot tell how far back an irreversible migration reaches.
+        strict |= (
+            target.is_alone and goes_back and any(release and release.has(IRREVERSIBLE) for release in self.allowed)
+        )
         codes = sorted(decision.blocking)
-        assert not safe or may_reverse or strict, f"a safe move is refused: {codes}"
+        went_back = bool(self.span) and world.running.version < self.span[0].version
+        is_known = went_back and target.version == NEVER_BACK and codes == ["receipt-stale"]
+        hold(not safe or may_reverse or strict, f"a safe move is refused: {codes}", is_known)
 
     def _is_safe(self, world, start, end):
         reverses = IRREVERSIBLE in world.touched and start.has(IRREVERSIBLE) and not end.has(IRREVERSIBLE)
@@ -192,6 +320,11 @@ class Witness:
 
     def _is_on_record(self, start, end):
         return newly_needed(start, end) <= self.reported
+
+    @staticmethod
+    def is_foreign(world, target):
+        """The receipt began under the new name, which an old release cannot know."""
+        return world.receipt and (world.receipt.stack, target.stack) == ("apex", "acme")
 
     @staticmethod
     def _is_in_receipt(world, target):

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from receipt._lock import admitted
 from receipt._state import history
-from receipt._state.marker import Marker
+from receipt._state.marker import Marker, Precheck
+from receipt.errors import Unreadable
 from receipt.model import Receipt, Task, Waiver
 from receipt.settings import Settings
 from tests.model import customer, hooks
@@ -32,6 +33,18 @@ class Revision(NamedTuple):
     succeeded: bool
     # What its hooks do with the lock.
     lock: str | None = None
+    mode: str = "enforce"
+    # What the precheck alone has added to its marker.
+    precheck: Precheck | None = None
+
+
+class Snapshot(NamedTuple):
+    """A backup of all but the receipt and Helm's records."""
+
+    running: Release
+    marker: Marker | None
+    done: frozenset
+    touched: frozenset
 
 
 class World:
@@ -43,12 +56,15 @@ class World:
         self.clock = NOW
         self.revisions = ()
         self.values = Settings()
-        self.receipt = self.backup = self.marker = None
+        self.mode = "enforce"
+        self.receipt = self.backup = self.marker = self.finished = self.snapshot = None
+        # The versions in the marker and the receipt of the last alias, while that marker is there.
+        self.under_old_alias = ()
         # The lock's value, and the labels that its policy admits. None while there is no policy.
         self.wants_lock, self.policy = False, None
         self.was_denied = False
         # The truth: the release that last ran on the data, and the work that was done and begun on it.
-        self.running, self.has_workloads = None, False
+        self.running, self.has_workloads, self.has_claim = None, False, False
         self.done = self.touched = frozenset()
         # The releases for which the customer has ever done the barrier's manual work.
         self.prepared = frozenset()
@@ -70,7 +86,9 @@ class World:
         release = self.releases[name]
         good = [index for index, revision in enumerate(self.revisions) if revision.succeeded]
         base = self.revisions[good[-1]] if good else self._last()
-        revision = Revision(release, len(self.revisions) + 1, False, self._lock_wish(release))
+        revision, self.decision, self.was_denied = self._render(release), None, False
+        if release.is_alone and self.mode != "off" and not (revision := self._precheck(revision)):
+            return False
         allowed = self._operate(revision, base, how, unreadable, rollback=False)
         if atomic and good and how != NO_HOOKS and not self.revisions[-1].succeeded:
             refusal = self.decision
@@ -91,7 +109,7 @@ class World:
         release = self.releases[name]
         if release.has_gate:
             blocked = self.releases[VERSIONS[-1]].bundle.policy.blocked
-            revision = Revision(release, len(self.revisions) + 1, False, self._lock_wish(release))
+            revision = self._render(release)._replace(mode="enforce")
             self.decision, _ = hooks.gate(release, self._call(revision, rollback=False)._replace(blocked=blocked))
             self.witness.check_block_list(self, release, self.decision)
             if self.decision.verdict == "allowed":
@@ -105,11 +123,51 @@ class World:
             self.upgrade(name, how, atomic)
 
     def uninstall(self):
-        """The data stays in its claim."""
+        """The data stays in its claim. With no claim it would look like a fresh cluster, as docs/rules.md admits."""
+        if self.running and not self.has_claim:
+            return
         if self._last() and self._last().release.has_marker:
             self.marker = None
         self.revisions, self.has_workloads, self.values = (), False, Settings()
+        self.mode, self.under_old_alias = "enforce", ()
         self.witness.uninstalled(self)
+
+    def delete_workloads(self, with_marker=False):
+        """And the claims. The data lives on outside the cluster. A subchart is told of no deployed revision."""
+        if self._is_deployed() and not self.extras.alias:
+            self.witness.workloads_deleted(self, with_marker)
+            self.has_workloads = self.has_claim = False
+            self.marker = None if with_marker else self.marker
+
+    def change_alias(self):
+        """For the upgrades to come. A rollback to a revision under the old alias is not modelled."""
+        if self.marker and self.revisions:
+            recorded = self.receipt.version if self.receipt and not self.marker.precheck else None
+            self.under_old_alias = (self.marker.version, *filter(None, [recorded]))
+            self.witness.alias_changed(self)
+            self.receipt = self.backup = self.marker = self.finished = self.snapshot = None
+            self.revisions, self.values = (), Settings()
+
+    def back_up_cluster(self):
+        if self.has_workloads and not self.under_old_alias:
+            self.snapshot = Snapshot(self.running, self.marker, self.done, self.touched)
+
+    def restore_cluster(self, with_data=False, keeps_times=False):
+        """The workloads and the marker go back, and the receipt stays. Some tools restore an object's times too."""
+        if not (self.snapshot and self.revisions):
+            return
+        release, marker, done, touched = self.snapshot
+        self.witness.restoring(self, release, with_data)
+        self._apply(release, None)
+        self.marker = marker if keeps_times or not marker else marker._replace(written_at=self.stamp().at)
+        if release.is_alone:
+            self.witness.precheck_record_replaced()
+        if with_data:
+            self.done, self.touched = done, touched
+
+    def set_mode(self, mode):
+        """In values, for the upgrades to come."""
+        self.mode = mode
 
     def run_task(self, outcome="complete"):
         for migration in self.running.tasks if self.has_workloads else ():
@@ -164,10 +222,16 @@ class World:
 
     def stamp(self):
         self.clock += timedelta(minutes=1)
-        return history.Stamp("id", self.clock, "test")
+        return history.Stamp(f"{self.clock:%j%H%M}", self.clock, "test")
 
     def _last(self):
         return self.revisions[-1] if self.revisions else None
+
+    def _is_deployed(self):
+        return any(revision.succeeded for revision in self.revisions)
+
+    def _render(self, release):
+        return Revision(release, len(self.revisions) + 1, False, self._lock_wish(release), self.mode)
 
     def _lock_wish(self, release):
         if not release.has_gate or release.old_library:
@@ -180,10 +244,14 @@ class World:
         """False if the gate or the lock stopped it."""
         release = revision.release
         self.revisions += (revision._replace(succeeded=False),)
-        self.decision, self.was_denied = None, False
-        gated = release.has_gate and how not in (NO_HOOKS, GATE_DELETED)
+        is_prechecked = bool(revision.precheck) and not rollback
+        self.decision, self.was_denied = self.decision if is_prechecked else None, False
+        has_hooks = how != NO_HOOKS and revision.mode != "off"
+        gated = release.has_gate and has_hooks and how != GATE_DELETED
         if gated and not self._gate(revision, rollback, unreadable):
             return False
+        # Under `warn`, a gate that cannot read the receipt is as good as none.
+        gated = is_prechecked or (gated and not isinstance(self.decision.move.facts.receipt, Unreadable))
         if how == FAILS_BEFORE:
             return True
         if self.policy is not None and not (self.has_workloads and release == self.running):
@@ -192,11 +260,19 @@ class World:
             if self.was_denied:
                 return False
         self.witness.applying(self, release, gated)
-        self._apply(release, base)
+        marker = self.marker
+        self._apply(release, base, revision.mode, revision.precheck)
+        if release.is_alone and not is_prechecked and self.marker != marker:
+            self.witness.precheck_record_replaced()
         if how == FAILS_AFTER:
             return True
-        if release.has_writer and how != NO_HOOKS:
-            self.receipt = hooks.writer(release, self.receipt, self.stamp())
+        if release.is_alone and has_hooks:
+            self.finished = self.marker
+            if is_prechecked:
+                self.witness.precheck_finished(release)
+        if release.has_writer and has_hooks:
+            self.finished = self.finished if rollback else None
+            self._store(hooks.writer(release, self.receipt, self.stamp()))
             self.witness.writer_ran(self, release)
             if revision.lock == "on" and self.policy is not None and self.receipt and self.receipt.lock:
                 self.receipt = hooks.narrow(release, self.receipt)
@@ -205,15 +281,27 @@ class World:
         return True
 
     def _call(self, revision, rollback):
-        footprint = "a workload" if self.has_workloads or rollback else "a claim" if self.running else None
+        footprint = "a workload" if self.has_workloads or rollback else "a claim" if self.has_claim else None
         settings = Settings() if rollback else self.values
         call = hooks.Call(
             self.stamp(), str(revision.rendered_as), rollback, settings, self.receipt, self.marker, footprint
         )
+        call = call._replace(mode=revision.mode, finished=self.finished)
+        if not (rollback or self.marker or settings.adoption or (self.receipt and self.receipt.version)):
+            deployed = self._is_deployed() and not self.extras.alias
+            call = call._replace(deployed=deployed, under_other_names=self.under_old_alias)
         wish = None if rollback and revision.lock == "remove" else revision.lock
         if self.receipt and self.receipt.lock:
             call = call._replace(locked=self.policy is not None)
         return call._replace(lock=wish, label=self.running.version if self.has_workloads else None)
+
+    def _precheck(self, revision):
+        """The revision with its record. None if the rendering fails, and then Helm stores nothing."""
+        self.decision, record, in_doubt = hooks.precheck(revision.release, self._call(revision, rollback=False))
+        if in_doubt:
+            self.witness.precheck_doubts(self, revision.release)
+        self.witness.judge(self, revision.release, self.decision, rollback=False)
+        return revision._replace(precheck=record) if self.decision.verdict == "allowed" else None
 
     def _gate(self, revision, rollback, unreadable):
         call = self._call(revision, rollback)
@@ -224,8 +312,9 @@ class World:
         if not allowed:
             again, _ = hooks.gate(revision.release, call._replace(receipt=receipt, stamp=self.stamp()))
             assert again.verdict == self.decision.verdict, "a refusal gives way when the command is repeated"
+        self.witness.check_mode(self, revision, self.decision, rollback, call.unreadable)
         self.witness.judge(self, revision.release, self.decision, rollback, call.unreadable)
-        self.receipt = receipt if receipt != Receipt() else self.receipt
+        self._store(receipt if receipt != Receipt() else self.receipt)
         if allowed and call.lock == "on":
             self.receipt = hooks.admit(revision.release, receipt, self.decision, self.stamp())
             self._enforce()
@@ -233,10 +322,14 @@ class World:
             self.receipt, self.policy = admitted.with_lock(receipt, self.stamp(), None), None
         return allowed
 
+    def _store(self, receipt):
+        self.witness.check_name(self.receipt, receipt)
+        self.receipt = receipt
+
     def _enforce(self):
         self.policy = frozenset(guard.value for guard in self.receipt.lock.guards)
 
-    def _apply(self, release, base):
+    def _apply(self, release, base, mode="enforce", precheck=None):
         if self.running is None:
             # A fresh install has nothing to migrate, and writes the newest form that it knows.
             self.done = frozenset(migration for migration in TASKS if release.needs(migration))
@@ -245,12 +338,15 @@ class World:
         old = {migration for migration in TASKS if not release.has(migration)} - {IRREVERSIBLE}
         self.stragglers = (self.stragglers | (self.touched - self.done)) & old
         self.done, self.touched = self.done - old, self.touched - old
-        self.running, self.has_workloads = release, True
+        self.running, self.has_workloads, self.has_claim = release, True, True
+        self.under_old_alias = ()
 
-        if release.has_marker and not (self.marker and self.marker.version == release.version):
+        if release.has_marker:
             irreversible = (IRREVERSIBLE,) if release.has(IRREVERSIBLE) else ()
-            self.marker = Marker(release.version, self.stamp().at, release.bundle.policy.downgrade, irreversible)
-        elif not release.has_marker and base and base.release.has_marker:
+            marker = Marker(release.version, None, release.bundle.policy.downgrade, irreversible, precheck, mode)
+            if not self.marker or self.marker._replace(written_at=None) != marker:
+                self.marker = marker._replace(written_at=self.stamp().at)
+        elif base and base.release.has_marker:
             self.marker = None  # Helm removes only what the revision that it starts from had.
 
     def _report(self, verb, migration, *more):

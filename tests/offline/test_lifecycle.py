@@ -12,7 +12,8 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition,
 from tests.model import histories
 from tests.model.customer import follow_the_advice
 from tests.model.releases import VERSIONS, Extras
-from tests.model.world import FAILS_BEFORE, NO_HOOKS, World
+from tests.model.witness import KnownFault
+from tests.model.world import FAILS_AFTER, FAILS_BEFORE, GATE_DELETED, NO_HOOKS, WHOLE, World
 
 # A few neighbours at a time, so that one history meets the same releases again.
 neighbourhoods = st.integers(0, len(VERSIONS) - 3).map(lambda first: VERSIONS[first : first + 4])
@@ -117,6 +118,108 @@ def test_seeded_histories_get_right_verdicts_and_a_way_out(first):
 def test_seeded_histories_with_any_mix_of_extras_get_right_verdicts_and_a_way_out():
     runs = [histories.run(seed, locked=seed % 5 == 0, extras=histories.extras_of(seed)) for seed in range(500)]
     assert sum(runs, Counter())["undecided"] > 50
+
+
+@pytest.mark.parametrize("extra", ["modes", "precheck", "deleted_workloads", "rename", "alias", "restores"])
+def test_seeded_histories_with_one_extra_get_right_verdicts_and_a_way_out(extra):
+    total = sum((histories.run(seed, extras=Extras(**{extra: True})) for seed in range(300)), Counter())
+    assert total["refused"]
+    assert total["known fault"] < 20
+
+
+def after(*steps, **extras):
+    world = World(extras=Extras(**extras))
+    for step in steps:
+        histories.take(world, step)
+    return world
+
+
+def test_jump_under_warn_stays_on_record_and_so_does_its_migration():
+    world = after(("upgrade", "1.1.0"), ("set_mode", "warn"), ("upgrade", "2.0.0"), ("set_mode", "enforce"))
+    assert world.witness.owed == {"fill"}
+    follow_the_advice(world)
+
+
+def test_jump_under_off_is_refused_by_the_next_gate():
+    world = after(("upgrade", "2.0.0"), ("set_mode", "off"), ("upgrade", "3.0.0"), ("set_mode", "enforce"))
+    assert not world.upgrade("3.1.0")
+    assert "receipt-stale" in world.decision.blocking
+
+
+def test_gate_takes_over_from_the_precheck_alone():
+    world = after(("upgrade", "2.0.0"), ("upgrade", "2.3.0"), precheck=True)
+    assert world.receipt is None
+    assert not world.upgrade("4.0.0")
+    assert world.upgrade("3.0.0")
+
+
+def test_deployed_revision_alone_proves_an_installation():
+    assert not after(("upgrade", "0.9.0"), ("delete_workloads",)).upgrade("2.0.0")
+
+
+def test_old_release_can_use_its_receipt_after_a_rollback_over_a_rename():
+    world = after(("upgrade", "2.3.0"), ("upgrade", "3.0.0", FAILS_AFTER, True), rename=True)
+    assert world.upgrade("2.4.0")
+
+
+def test_new_alias_is_judged_from_the_old_one():
+    world = after(("upgrade", "2.2.0"), ("change_alias",), alias=True)
+    assert not world.upgrade("3.0.0")
+    assert world.upgrade("2.3.0")
+
+
+def test_restored_cluster_may_not_skip_a_checkpoint_to_its_recorded_version():
+    steps = [("upgrade", "2.2.0"), ("back_up_cluster",), ("upgrade", "2.3.0"), ("upgrade", "3.0.0")]
+    assert not after(*steps, ("restore_cluster", True)).upgrade("3.0.0")
+
+
+WARN = ("set_mode", "warn")
+# Each as the extras and the steps. Once one is mended, remove its `is_known` from the witness or the customer.
+KNOWN_FAULTS = {
+    "a finding that voids the route hides a skipped migration": (
+        {"barrier": True},
+        [("upgrade", "1.1.0"), WARN, ("upgrade", "3.1.0")],
+    ),
+    "a failed jump under warn hides the new form of the data": (
+        {},
+        [("upgrade", "3.0.0"), WARN, ("upgrade", "3.3.0", FAILS_AFTER), ("set_mode", "enforce"), ("upgrade", "3.0.0")],
+    ),
+    "the advice goes round in a circle after warn let an old release jump, and that failed": (
+        {},
+        [("upgrade", "0.9.0"), WARN, ("upgrade", "2.0.1", FAILS_AFTER, True)],
+    ),
+    "a rollback ignores the marker's mode if the receipt is unreadable": (
+        {},
+        [("upgrade", "2.0.0"), WARN, ("upgrade", "2.0.1"), ("rollback", 1, WHOLE, "receipt")],
+    ),
+    "a safe move back with no hooks is judged by the policy of a later release": (
+        {"blocked": True},
+        [("upgrade", "2.3.1"), ("upgrade", "2.3.0", NO_HOOKS), ("upgrade", "2.4.0")],
+    ),
+    "the route leads to a release that cannot read a receipt of the new name": (
+        {"rename": True},
+        [("upgrade", "3.0.0", FAILS_BEFORE), ("upgrade", "1.1.0")],
+    ),
+    "a new alias forgets the installed downgrade policy": (
+        {"alias": True},
+        [("upgrade", "2.4.0"), ("change_alias",), ("upgrade", "2.3.0")],
+    ),
+    "a new alias forgets an irreversible migration": (
+        {"alias": True},
+        [("upgrade", "3.1.0"), ("change_alias",), ("upgrade", "3.0.0")],
+    ),
+    "a new alias gets no route if the old marker and receipt are far apart": (
+        {"alias": True},
+        [("upgrade", "2.0.0"), ("upgrade", "4.0.0", GATE_DELETED), ("change_alias",)],
+    ),
+}
+
+
+@pytest.mark.xfail(raises=KnownFault, strict=True)
+@pytest.mark.parametrize("fault", KNOWN_FAULTS)
+def test_known_fault(fault):
+    extras, steps = KNOWN_FAULTS[fault]
+    follow_the_advice(after(*steps, **extras))
 
 
 def test_old_release_is_judged_by_its_legacy_marker_only_while_that_can_be_read():
