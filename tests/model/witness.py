@@ -21,6 +21,11 @@ def hold(condition, complaint, is_known=False):
         raise (KnownFault if is_known else AssertionError)(complaint)
 
 
+def _would_be(decision):
+    """The last release of this project has no modes."""
+    return getattr(decision, "would_be", None)
+
+
 class Witness:
     def __init__(self):
         # The releases that were applied or allowed since the last record, the recorded one first.
@@ -61,7 +66,7 @@ class Witness:
         # A gate that cannot use the receipt never reads the marker.
         is_known = mode != revision.mode and (unreadable == RECEIPT_READ or self.is_foreign(world, revision.release))
         if mode == "enforce":
-            hold(not decision.would_be, "a gate that must enforce only warns", is_known)
+            hold(not _would_be(decision), "a gate that must enforce only warns", is_known)
         else:
             hold(decision.verdict == "allowed", "a gate that must only warn stops a move", is_known)
 
@@ -72,7 +77,7 @@ class Witness:
     def judge(self, world, target, decision, rollback, unreadable=None):
         if self.is_foreign(world, target) and not target.is_alone:
             unreadable = RECEIPT_READ
-        enforced = decision.would_be or decision
+        enforced = _would_be(decision) or decision
         self._check_reads(world, enforced, unreadable)
         if not (rollback or target.is_alone or unreadable == RECEIPT_READ):
             self._check_reminders(world, decision)
@@ -83,11 +88,11 @@ class Witness:
         self.was_waived = bool(decision.waivers)
         self.allowed |= {*self.span, world.running, target}
         vouched = {waiver.code for waiver in decision.waivers} - {"downgrade", "barrier-crossed"}
-        if decision.would_be:
+        if _would_be(decision):
             self._let_through(world, target, enforced)
         if vouched or decision.move.origin.source == "adoption":
             self.jump, self.blind, self.restarts_from = None, True, None
-        elif world.running and target != world.running and not decision.would_be:
+        elif world.running and target != world.running and not _would_be(decision):
             self._check_restart(world, target, decision)
             self._check_versions(world, target)
             self._check_data(world, target, rollback)

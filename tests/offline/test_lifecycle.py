@@ -153,6 +153,10 @@ def test_gate_takes_over_from_the_precheck_alone():
     assert world.upgrade("3.0.0")
 
 
+def test_gate_judges_an_unfinished_move_of_the_precheck_from_its_start():
+    assert not after(("upgrade", "2.1.0"), ("upgrade", "2.3.0", FAILS_AFTER), precheck=True).upgrade("3.0.0")
+
+
 def test_deployed_revision_alone_proves_an_installation():
     assert not after(("upgrade", "0.9.0"), ("delete_workloads",)).upgrade("2.0.0")
 
