@@ -193,7 +193,7 @@ class Witness:
     def workloads_deleted(self, world, with_marker):
         if with_marker or not world.marker:
             self.uninstalled(world)
-        if with_marker and world.running.is_alone:
+        if with_marker and (world.running.is_alone or not (world.receipt and world.receipt.version)):
             # The deployed revision counts as a workload, and one with no marker may be an older release's.
             self._lose_evidence()
 
