@@ -32,7 +32,8 @@ def follow_the_advice(world, goal=VERSIONS[-1]):
         else:
             target = _act_on(world, world.decision, target)
     attempt = world.receipt and world.receipt.attempt
-    is_known = attempt and not attempt.lowest and attempt.to in {one.to for one in world.receipt.passed}
+    # The route says to finish a move that is refused, or to abandon it with a release that has no hook to say so.
+    is_known = attempt and attempt.to.major > 1 and world.running and not world.running.is_recorded
     hold(False, "the advice goes round in a circle", is_known)
 
 
