@@ -16,5 +16,5 @@ def copied_release(release: str, original: str, copy: str) -> Unreadable:
         f"Save its values:{save} > {values}\n"
         f"Make Helm forget the copied revisions, which changes no workload:{forget}\n"
         "Install the version that runs there, as CHART, and then upgrade as usual. "
-        f"This needs Helm 3.17 or later. With Helm 4, add --force-conflicts:{install}",
+        f"This needs Helm 3.17 or later. With Helm 4, add --force-conflicts to both:{install}",
     )

@@ -20,6 +20,10 @@ from receipt.model import Receipt
 def with_what_the_chart_found(question: Question, environment: Mapping[str, str]) -> Question:
     """Adds what a chart has found with the installer's rights, and has put in its hook's environment."""
     others = tuple(environment.get("UPGRADE_GATE_UNDER_OTHER_NAMES", "").split())
+    if others:
+        # The other receipt may know of a stricter policy, or of an irreversible migration.
+        bundle = replace(question.bundle, policy=replace(question.bundle.policy, downgrade="never"))
+        question = replace(question, bundle=bundle)
     return replace(question, deployed=environment.get("UPGRADE_GATE_DEPLOYED"), under_other_names=others)
 
 
@@ -28,7 +32,9 @@ def observe(question: Question, store: Store, cluster: Cluster | None) -> Facts:
     if isinstance(receipt, Receipt):
         receipt = check_owner(receipt, bundle) or receipt
     if isinstance(receipt, Unreadable):
-        return Facts(receipt)
+        # A rollback still needs the mode in the marker.
+        marker = _with_marker(question, None, cluster)[0].applied if cluster and question.rollback else None
+        return Facts(receipt, applied=marker)
     if cluster is None:
         from preflight._read.receipt_alone import without_cluster
 

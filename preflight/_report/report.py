@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from typing import TextIO
 
+from preflight._report.commands import SEE_BELOW
 from preflight._verdict.decide import Decision
 from preflight._verdict.move import Finding, Move
 from receipt._policy.baseline import Baseline, Drifted, Fresh, Undetermined
@@ -44,7 +45,7 @@ def _advice(decision: Decision) -> str:
         steps = [*steps[:2], "clear the other findings"]
     hops = decision.route
     if not hops:
-        return " and ".join(steps)
+        return " and ".join(steps) or SEE_BELOW
     hop = _first_hop(decision, hops[0])
     advice = f"{' and '.join(steps)}, then {hop}" if steps else f"{hop} first"
     if decision.refusals[0].code == "receipt-missing":
@@ -125,6 +126,8 @@ def _ending(decision: Decision) -> list[str]:
         lines.append(f"Not run: {', '.join(move.facts.not_run)}.")
     if hops:
         lines.append("Route: " + " -> ".join(map(str, [_start(decision), *hops, move.target])))
+    elif move.baseline.source == "legacy-marker" and any(finding.checkpoints for finding in decision.refusals):
+        lines.append(f"The cluster shows several versions. State that of its data:{move.commands.adopt(move.target)}")
     if hops and move.baseline.source == "adoption":
         lines.append("Give the first of these upgrades the same adoption.")
     return lines

@@ -25,6 +25,10 @@ def way_up(move: Move, skipped: list[Checkpoint]) -> Iterator[Hop]:
 def _after_the_open_move(move: Move, skipped: list[Checkpoint]) -> Iterator[Hop]:
     baseline, attempt, policy = move.baseline, move.receipt.attempt, move.bundle.policy
     end = baseline.unchecked if isinstance(baseline, Drifted) else attempt and attempt.to
+    if end == move.target and move.floor and not move.receipt.version:
+        # The release from which it began has no hook that could abandon it.
+        yield from route(policy, move.floor, skipped, policy.blocked)
+        return
     if end == move.target:
         # That very move is refused now, so it must be abandoned.
         end = baseline.lowest

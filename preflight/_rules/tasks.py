@@ -44,7 +44,7 @@ def other_work(move: Move, name: str) -> Iterator[Finding]:
 
 def passed_by_warn(move: Move) -> Iterator[Finding]:
     """Warns of each migration that the mode `warn` has let a move pass, until it is complete."""
-    needed = {violation.subject for violation in move.violations("migration-skipped", "migration-incomplete")}
+    needed = {violation.subject for violation in move.violations("migration-incomplete")}
     passed = {
         one.subject: one for one in move.receipt.passed if one.code in ("migration-skipped", "migration-incomplete")
     }

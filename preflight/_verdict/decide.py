@@ -48,7 +48,8 @@ class Decision:
 
     def hops(self) -> Iterator[Hop]:
         """The route, worked out only as far as it is read."""
-        if skipped := [point for finding in self.refusals for point in finding.checkpoints]:
+        skipped = [point for finding in self.refusals for point in finding.checkpoints]
+        if skipped and not any(finding.voids_route for finding in self.refusals):
             from preflight._report.route import way_up
 
             yield from way_up(self.move, skipped)
@@ -65,7 +66,7 @@ def decide(question: Question, facts: Facts) -> Decision:
         from preflight._verdict.waivers import apply_waivers
 
         findings, used, notes = apply_waivers(move, findings)
-    if any(finding.voids_route and finding.severity == "refusal" for finding in findings):
+    if move.mode == "enforce" and any(one.voids_route and one.severity == "refusal" for one in findings):
         findings = [finding for finding in findings if not finding.checkpoints]
     if isinstance(move.baseline, Unversioned) and move.baseline.adoption_for:
         notes.append(

@@ -8,6 +8,7 @@ from receipt._policy.violations import harm_to_data, violations
 from receipt._state import migration_state
 from receipt._state.history import Stamp
 from receipt._state.marker import Marker
+from receipt.bundle import strictest
 from receipt.errors import Unreadable
 from receipt.model import Receipt
 from receipt.version import Version
@@ -34,7 +35,11 @@ def against_what_was_applied(baseline: Baseline, question: Question, facts: Fact
         return baseline
 
     unchecked = low if low < lowest else high
-    harm = harm_to_data(baseline_of(_before(marker, receipt)), question.bundle, unchecked)
+    bundle = question.bundle
+    if marker and receipt.release and receipt.release.downgrade:
+        # How far back that move could go was for those two releases to say, and not for this one.
+        bundle = replace(bundle, policy=replace(bundle.policy, downgrade=strictest(marker.downgrade)))
+    harm = harm_to_data(baseline_of(_before(marker, receipt)), bundle, unchecked)
     drifted = Drifted(
         source=baseline.source,
         # An older release that was applied with no check has undone migrations like any other.

@@ -26,7 +26,10 @@ def declare(receipt: Receipt, bundle: Bundle) -> Receipt:
 def declare_irreversible(receipt: Receipt, migrations: Collection[str], release: Version) -> Receipt:
     """Takes the word of a release's marker. If the receipt has not seen that release, its migrations count as run."""
     highest = receipt.highest
-    if not migrations or (highest and release <= highest and receipt.declared.keys() >= set(migrations)):
+    if highest and release <= highest and receipt.declared.keys() >= set(migrations):
+        # A release that needs a migration writes its new form, even if the mode `warn` has let it pass the task.
+        migrations = set(migrations) & {one.subject or "" for one in receipt.passed if one.to <= release}
+    if not migrations:
         return receipt
     declared = dict(receipt.declared)
     for migration in migrations:

@@ -62,5 +62,6 @@ def check_owner(receipt: Receipt, bundle: Bundle) -> Unreadable | None:
         return None
     return Unreadable(
         f"The receipt is that of the stack {receipt.stack!r}, and the bundle is for {bundle.stack!r}.",
-        "Give each stack its own instance name. A renamed stack must list its old name in `formerly`.",
+        "Give each stack its own instance name. If the stack was renamed, the newer bundle must list the old name in "
+        "`formerly`. To go back over a rename, correct the receipt's key 'stack'.",
     )

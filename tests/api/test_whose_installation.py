@@ -244,7 +244,7 @@ def test_upgrade_of_a_restored_copy_leaves_the_original_alone_and_the_printed_wa
         copy.follow(refusal, step)
     with running_hooks(copy):
         copy.run(*shlex.split(refusal.printed("--take-ownership", CHART=two)), *more).ok()
-    upgrade(copy, charts.make("3.0.0", include=GUARD)).ok()
+    upgrade(copy, charts.make("3.0.0", include=GUARD), *more).ok()
     assert (copy.receipt()["version"], marked(copy)) == ("3.0.0", "3.0.0")
     if original_is == "there":
         assert (original.receipt(), marked(original)) == (before, "2.0.0")

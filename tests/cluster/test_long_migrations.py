@@ -98,7 +98,9 @@ def test_detached_task_survives_a_patch_says_that_it_failed_and_is_retried_once(
     first = report(kube)
     assert kube.receipt()["version"] == "2.1.0"
     assert not may_start_pods(kube)
-    assert run_in(kube, first, "task", "ls /var/run").out == "upgrade-gate\n", "no token unless it asks"
+    assert run_in(kube, first, "task", "ls /var/run").out == "upgrade-gate\nupgrade-gate-started\n", (
+        "no token unless it asks"
+    )
 
     shown = kube.program("stack-receipt", "show").ok().out
     assert re.findall(r"(\w+) +running +62%, users table", shown) == ["fill", "index"]

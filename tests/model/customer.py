@@ -3,13 +3,13 @@
 import json
 import re
 import shlex
+from dataclasses import replace
 
 from preflight._report import report
 from receipt._state import codec
 from receipt.model import Receipt
 from receipt.settings import Adoption, Settings
 from tests.model.releases import IRREVERSIBLE, VERSIONS
-from tests.model.witness import hold
 from tests.world import V
 
 
@@ -31,10 +31,7 @@ def follow_the_advice(world, goal=VERSIONS[-1]):
             world.lift_lock()
         else:
             target = _act_on(world, world.decision, target)
-    attempt = world.receipt and world.receipt.attempt
-    # The route says to finish a move that is refused, or to abandon it with a release that has no hook to say so.
-    is_known = attempt and attempt.to.major > 1 and world.running and not world.running.is_recorded
-    hold(False, "the advice goes round in a circle", is_known)
+    raise AssertionError("the advice goes round in a circle")
 
 
 def do_the_manual_work(world, decision, target):
@@ -76,10 +73,12 @@ def _act_on(world, decision, target):
     elif "downgrade" in refusals and world.witness.harmed:
         _run_patch(world, refusals["downgrade"].remedy)
         world.witness.permitted = target
+    elif "The cluster shows several versions" in text:
+        _adopt(world, text)
+    elif "correct the receipt's key 'stack'" in text:
+        world.receipt = replace(world.receipt, stack=world.releases[target].stack)
     else:
-        spans_two_records = len(set(world.under_old_alias)) > 1
-        is_known = spans_two_records or world.witness.is_foreign(world, world.releases[target])
-        hold(False, f"the advice shows no way on:\n{text}", is_known)
+        raise AssertionError(f"the advice shows no way on:\n{text}")
     return target
 
 

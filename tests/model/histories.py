@@ -12,7 +12,6 @@ from concurrent.futures import ProcessPoolExecutor
 from tests.model.customer import follow_the_advice
 from tests.model.hooks import READS
 from tests.model.releases import PLAIN, VERSIONS, Extras
-from tests.model.witness import KnownFault
 from tests.model.world import FAILS_AFTER, FAILS_BEFORE, GATE_DELETED, NO_HOOKS, WHOLE, World
 
 WITH_HOOKS = [WHOLE] * 5 + [FAILS_BEFORE, FAILS_AFTER]
@@ -142,8 +141,6 @@ def run(seed, length=12, locked=False, extras=PLAIN, **options):
             verdicts[world.decision.verdict if world.decision else "not gated"] += 1
             verdicts["denied"] += world.was_denied
         follow_the_advice(world)
-    except KnownFault:
-        verdicts["known fault"] += 1
     except AssertionError as error:
         lines = [f"seed {seed}: {error}", extras, *shrink(steps, extras=extras)[1]]
         raise AssertionError("\n".join(map(str, lines))) from error

@@ -7,13 +7,14 @@ from functools import cache
 from typing import NamedTuple
 
 from preflight._check.record import recorded
+from preflight._read.observe import with_what_the_chart_found
 from preflight._report.commands import CommandBuilder
 from preflight._verdict.decide import decide
 from preflight._verdict.facts import Facts, Question
 from receipt._lock import admitted
 from receipt._state import codec, history, migration_state, recording, reports
-from receipt._state.marker import Marker, Precheck
-from receipt._state.prechecks import receipt_state
+from receipt._state.marker import Marker
+from receipt._state.prechecks import Precheck, _move_in, receipt_state
 from receipt._state.release import check_owner
 from receipt.errors import Refused, Unreadable
 from receipt.model import Attempt, Receipt
@@ -67,17 +68,22 @@ def gate(release, call):
     bundle = release.bundle.with_blocked(call.blocked) if call.blocked else release.bundle
     asked = (bundle, release.version, call.stamp.at, call.settings, PLACE, call.rollback, call.revision)
     facts = _facts(release, call)
-    decision = decide(Question(*asked, marker=MARKER, lock=call.lock, mode=call.mode), facts)
+    decision = decide(_told(Question(*asked, marker=MARKER, lock=call.lock, mode=call.mode), call), facts)
     receipt = call.receipt or Receipt()
     return decision, receipt if isinstance(facts.receipt, Unreadable) else recorded(receipt, call.stamp, decision)
+
+
+def _told(question, call):
+    versions = " ".join(map(str, call.under_other_names))
+    return with_what_the_chart_found(question, {"UPGRADE_GATE_UNDER_OTHER_NAMES": versions})
 
 
 def _facts(release, call):
     """As `observe` gives them."""
     if call.unreadable == RECEIPT_READ:
-        return Facts(_DENIED)
+        return Facts(_DENIED, applied=call.marker if call.rollback else None)
     if problem := call.receipt and check_owner(call.receipt, release.bundle):
-        return Facts(problem)
+        return Facts(problem, applied=call.marker if call.rollback and call.unreadable != MARKER_READ else None)
     footprint = _DENIED if call.unreadable == FOOTPRINT_READ else call.footprint
     marker = _DENIED if call.unreadable == MARKER_READ else call.marker
     seen = {"applied": marker, "marker_sought": MARKER, "has_workloads": footprint == "a workload"}
@@ -103,7 +109,7 @@ def precheck(release, call):
         facts = Facts(None, "a workload")
     facts = replace(facts, receipt=replace(facts.receipt or Receipt(), waivers=receipt.waivers))
     asked = (bundle, release.version, call.stamp.at, settings, PLACE, False, call.revision)
-    decision = decide(Question(*asked, marker=MARKER, mode=call.mode), facts)
+    decision = decide(_told(Question(*asked, marker=MARKER, mode=call.mode), call), facts)
 
     baseline = decision.move.baseline
     passed = [one for old in (call.marker, call.finished) if old and old.precheck for one in old.precheck.passed]
@@ -118,7 +124,7 @@ def _seen_by_precheck(release, call):
     receipt, marker, has_workloads = call.receipt or Receipt(), call.marker, call.footprint == "a workload"
     record = marker or (None if has_workloads else call.finished)
     if record and record.precheck and record.precheck.after == receipt_state(receipt):
-        before = Precheck(None, "") if record.shows_same_move(call.finished) else record.precheck
+        before = Precheck(None, "") if _move_in(record) == _move_in(call.finished) else record.precheck
         versions = [record.version, *filter(None, [before.lowest, before.highest])]
         lowest, highest = None if before.starts_unknown else min(versions), max(versions)
         if not lowest:

@@ -12,15 +12,6 @@ from tests.model.releases import (
 )
 
 
-class KnownFault(AssertionError):
-    """A fault of the product that test_lifecycle.py lists. It ends a random history without failing it."""
-
-
-def hold(condition, complaint, is_known=False):
-    if not condition:
-        raise (KnownFault if is_known else AssertionError)(complaint)
-
-
 def _would_be(decision):
     """The last release of this project has no modes."""
     return getattr(decision, "would_be", None)
@@ -54,8 +45,6 @@ class Witness:
         self.let_through = self.owed = frozenset()
         # The release that a restore or a change of alias has left, until another move is applied or vouched for.
         self.restarts_from = None
-        # Those of them that were passed beside a finding that voids the route.
-        self.owed_with_no_route = frozenset()
         # The alias has changed, and no move has been applied under the new one.
         self.has_new_alias = False
 
@@ -63,12 +52,10 @@ class Witness:
         mode = world.marker.mode if rollback and world.marker else revision.mode
         if rollback and unreadable == MARKER_READ:
             mode = revision.mode
-        # A gate that cannot use the receipt never reads the marker.
-        is_known = mode != revision.mode and (unreadable == RECEIPT_READ or self.is_foreign(world, revision.release))
         if mode == "enforce":
-            hold(not _would_be(decision), "a gate that must enforce only warns", is_known)
+            assert not _would_be(decision), "a gate that must enforce only warns"
         else:
-            hold(decision.verdict == "allowed", "a gate that must only warn stops a move", is_known)
+            assert decision.verdict == "allowed", "a gate that must only warn stops a move"
 
     @staticmethod
     def check_name(before, after):
@@ -236,16 +223,13 @@ class Witness:
             said_done = {name for name in receipt.migrations if self.blind and receipt.task(name).state == "complete"}
             passed = newly_needed(world.running, target) - world.done - said_done
             self.owed |= passed
-            if any(one.voids_route for one in enforced.findings):
-                self.owed_with_no_route |= passed
         if enforced.verdict == "undecided" or enforced.blocking & {"receipt-stale", "receipt-missing"}:
             self.blind = True
 
     def _check_reminders(self, world, decision):
         named = {one.subject for one in decision.findings if one.code.startswith("migration-")}
         forgotten = self.owed - world.done - named
-        is_known = forgotten <= self.owed_with_no_route or any(one.voids_route for one in decision.findings)
-        hold(not forgotten, "a migration that warn let a move pass is forgotten", is_known)
+        assert not forgotten, "a migration that warn let a move pass is forgotten"
 
     def _check_restart(self, world, target, decision):
         """Unlike `_check_versions`, it takes no return to a release that ran before as an excuse."""
@@ -275,18 +259,16 @@ class Witness:
         is_prepared = target in (world.prepared if self.blind else self.cleared)
         assert not crosses_the_barrier(start, target) or returns or is_prepared, "a barrier is crossed with no work"
         waived = self.permitted == target.name
-        is_known = self.has_new_alias and start.version == NEVER_BACK
-        hold(not goes_too_far_back(start, target) or returns or waived, "a downgrade is allowed", is_known)
+        assert not goes_too_far_back(start, target) or returns or waived, "a downgrade is allowed"
 
     def _check_data(self, world, target, rollback):
         if self.blind and not (self.has_new_alias and self.restarts_from):
             return
         changed = IRREVERSIBLE in world.touched and world.running.has(IRREVERSIBLE)
-        if changed and target.is_alone and self.was_waived:
-            # The precheck alone has one waiver for any way back, and it says that the data was restored.
+        if changed and (target.is_alone or self.has_new_alias) and self.was_waived:
+            # These have one waiver for any way back, and it says that the data was restored.
             changed, self.harmed = False, True
-        is_known = self.has_new_alias or (IRREVERSIBLE in self.owed and world.receipt.attempt)
-        hold(not changed or target.has(IRREVERSIBLE), "an irreversible migration is reversed", is_known)
+        assert not changed or target.has(IRREVERSIBLE), "an irreversible migration is reversed"
         # Where the running release has no marker, a rollback cannot be told from Helm's own after a refusal.
         looks_automatic = rollback and not (world.running.has_marker and target.has_marker)
         if not (looks_automatic and any(release.version >= target.version for release in self.span)):
@@ -311,9 +293,7 @@ class Witness:
             target.is_alone and goes_back and any(release and release.has(IRREVERSIBLE) for release in self.allowed)
         )
         codes = sorted(decision.blocking)
-        went_back = bool(self.span) and world.running.version < self.span[0].version
-        is_known = went_back and target.version == NEVER_BACK and codes == ["receipt-stale"]
-        hold(not safe or may_reverse or strict, f"a safe move is refused: {codes}", is_known)
+        assert not safe or may_reverse or strict, f"a safe move is refused: {codes}"
 
     def _is_safe(self, world, start, end):
         reverses = IRREVERSIBLE in world.touched and start.has(IRREVERSIBLE) and not end.has(IRREVERSIBLE)

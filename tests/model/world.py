@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from receipt._lock import admitted
 from receipt._state import history
-from receipt._state.marker import Marker, Precheck
+from receipt._state.marker import Marker
+from receipt._state.prechecks import Precheck
 from receipt.errors import Unreadable
 from receipt.model import Receipt, Task, Waiver
 from receipt.settings import Settings

@@ -12,7 +12,6 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition,
 from tests.model import histories
 from tests.model.customer import follow_the_advice
 from tests.model.releases import VERSIONS, Extras
-from tests.model.witness import KnownFault
 from tests.model.world import FAILS_AFTER, FAILS_BEFORE, GATE_DELETED, NO_HOOKS, WHOLE, World
 
 # A few neighbours at a time, so that one history meets the same releases again.
@@ -124,7 +123,6 @@ def test_seeded_histories_with_any_mix_of_extras_get_right_verdicts_and_a_way_ou
 def test_seeded_histories_with_one_extra_get_right_verdicts_and_a_way_out(extra):
     total = sum((histories.run(seed, extras=Extras(**{extra: True})) for seed in range(300)), Counter())
     assert total["refused"]
-    assert total["known fault"] < 20
 
 
 def after(*steps, **extras):
@@ -178,8 +176,8 @@ def test_restored_cluster_may_not_skip_a_checkpoint_to_its_recorded_version():
 
 
 WARN = ("set_mode", "warn")
-# Each as the extras and the steps. Once one is mended, remove its `is_known` from the witness or the customer.
-KNOWN_FAULTS = {
+# Faults that the model has found, each as the extras and the steps that showed it.
+FOUND_FAULTS = {
     "a finding that voids the route hides a skipped migration": (
         {"barrier": True},
         [("upgrade", "1.1.0"), WARN, ("upgrade", "3.1.0")],
@@ -219,11 +217,11 @@ KNOWN_FAULTS = {
 }
 
 
-@pytest.mark.xfail(raises=KnownFault, strict=True)
-@pytest.mark.parametrize("fault", KNOWN_FAULTS)
-def test_known_fault(fault):
-    extras, steps = KNOWN_FAULTS[fault]
-    follow_the_advice(after(*steps, **extras))
+@pytest.mark.parametrize("fault", FOUND_FAULTS)
+def test_history_that_showed_a_fault_gets_right_verdicts_and_a_way_out(fault):
+    extras, steps = FOUND_FAULTS[fault]
+    follow_the_advice(world := after(*steps, **extras))
+    assert world.running.name == VERSIONS[-1]
 
 
 def test_old_release_is_judged_by_its_legacy_marker_only_while_that_can_be_read():

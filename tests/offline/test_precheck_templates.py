@@ -58,7 +58,7 @@ def test_precheck_alone_ignores_no_setting(charts, bundle, flag, message):
 def test_precheck_alone_rejects_a_key_that_is_given_twice_and_no_other_mention_of_it(charts):
     chart = charts.make("2.0.0", include=PRECHECK)
     start = 'stack: acme\nfootprint: [{selector: "app=a"}]\n# policy: {stops: []}\n'
-    stop = 'stops:\n    - version: "1.5"\n      reason: |\n        See\n        policy: stops: in the manual\n'
+    stop = 'stops:\n    - version: "1.5"\n      reason: |\n        See\n        version: in the manual\n'
     (chart / "bundle.yaml").write_text(f"{start}policy:\n  {stop}")
     assert render(chart)
     for key, again in {"policy": "policy: {downgrade: never}", "stops": "  'stops': []"}.items():

@@ -2,8 +2,8 @@
 {{- define "upgrade-gate.v1._precheck-rule-downgrade" -}}
 {{- if and .highest (not .stays) -}}
   {{- $policies := list .policy.downgrade .baseline.downgrade (.marker | default dict).downgrade | compact -}}
-  {{- /* Only the gate knows how far back an irreversible migration reaches. */ -}}
-  {{- if and .config.isAlone (contains `"irreversible":true` (toString (.receipt | default dict).declared)) -}}
+  {{- /* Only the gate knows how far back an irreversible migration reaches, and under a new alias nothing does. */ -}}
+  {{- if or .config.underOtherNames (and .config.isAlone (contains `"irreversible":true` (toString (.receipt | default dict).declared))) -}}
     {{- $policies = append $policies "never" -}}
   {{- end -}}
 
