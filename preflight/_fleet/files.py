@@ -71,7 +71,7 @@ class Files:
         except BadInput as error:
             yield _unreadable(path, str(error))
             return
-        if isinstance(content, Document) and not self._is_of_precheck(content.value):
+        if isinstance(content, Document) and not self._is_marker(content.value):
             yield self._receipt(content, path)
         else:
             items = [content] if isinstance(content, Document) else content
@@ -84,11 +84,15 @@ class Files:
             if isinstance(found, Installation) and (same := prechecked.pop(found.where, None)):
                 found = found._replace(marker=same.marker, finished=same.finished)
             yield found
-        yield from (found for found in prechecked.values() if self._scope.admits(found.namespace, found.instance))
+        for found in prechecked.values():
+            # A gate's marker does not say whose it is, so it counts only beside a receipt.
+            is_ours = found.finished or not isinstance(found.marker, Marker) or found.marker.precheck
+            if is_ours and self._scope.admits(found.namespace, found.instance):
+                yield found
 
-    def _is_of_precheck(self, item: Any) -> bool:
+    def _is_marker(self, item: Any) -> bool:
         data = dig(item, "data")
-        is_ours = isinstance(data, dict) and "precheckedAfter" in data and self._scope.is_of(data.get("stack"))
+        is_ours = isinstance(data, dict) and ("precheckedAfter" not in data or self._scope.is_of(data.get("stack")))
         return is_ours and _names(item)[1].endswith((MARKER_SUFFIX, FINISHED_SUFFIX))
 
     def _items(
@@ -106,7 +110,7 @@ class Files:
                 key = "/".join(filter(None, [namespace, name.removesuffix(RECEIPT_SUFFIX)]))
                 yield self._receipt(item, f"{path}:{key[:320]}")
             elif self._is_of_precheck(item.value):
-                _note_precheck(item.value, path, prechecked)
+                _note_marker(item.value, path, prechecked)
             elif isinstance(data := item.value.get("data"), dict) and self._scope.is_of(data.get("stack")):
                 yield Skipped(item.source, f"about {self._scope.stack}, but not named *{RECEIPT_SUFFIX}")
 
@@ -124,8 +128,8 @@ class Files:
         return from_manifest(document.value, self._scope, installation)
 
 
-def _note_precheck(item: dict[str, Any], path: str, prechecked: dict[str, Installation]) -> None:
-    """Adds one of the precheck's two ConfigMaps to its installation."""
+def _note_marker(item: dict[str, Any], path: str, prechecked: dict[str, Installation]) -> None:
+    """Adds a marker, or the precheck's other ConfigMap, to its installation."""
     namespace, name = _names(item)
     instance = name.rpartition("-upgrade-")[0]
     where = f"{path}:{'/'.join(filter(None, [namespace, instance]))[:320]}"

@@ -19,7 +19,7 @@ class Installation(NamedTuple):
     instance: str | None = None
     context: str | None = None
     notes: tuple[str, ...] = ()
-    # What a file holds of a release that has only the precheck.
+    # What a file holds beside the receipt, or in place of it.
     marker: Marker | Unreadable | None = None
     finished: Marker | Unreadable | None = None
 

@@ -68,7 +68,8 @@ def adoption_mismatch(move: Move) -> Iterator[Finding]:
         "adoption-mismatch",
         "refusal",
         f"The adoption says that {move.baseline.installed} is installed, and the {witness} says {shown}.",
-        f"Add this to the upgrade in its place:{move.commands.adopt(move.target, shown)}\n"
+        f"If {shown} was reached by a jump that nothing checked, the data may have missed a step, so ask your vendor.\n"
+        f"Otherwise add this to the upgrade in its place:{move.commands.adopt(move.target, shown)}\n"
         f"If it is the {witness} that is wrong, waive this:{move.commands.waive('adoption-mismatch', move.target)}",
         summary=f"adopts another version than the {witness} shows",
         step="correct the adoption",

@@ -20,6 +20,7 @@ def members(move: Move) -> Iterator[Finding]:
     recorded = move.receipt.release
     if not (move.receipt.version or move.receipt.attempt):
         yield from _ahead_of_target(move)
+        yield from _behind_adoption(move)
     if not recorded:
         return
     yield from _turned_on_again(move, recorded)
@@ -102,6 +103,25 @@ def _ahead_of_target(move: Move) -> Iterator[Finding]:
                 f"would take the release {member.name} back",
                 "find the installed version",
                 voids_route=True,
+            )
+
+
+def _behind_adoption(move: Move) -> Iterator[Finding]:
+    """An adoption is held against each member whose version under the adopted release is known."""
+    adopted = move.baseline.installed if move.baseline.source == "adoption" else None
+    for member in move.bundle.members if adopted else ():
+        expected = member.version if adopted == move.target else adopted if member.has_stack_version else None
+        if expected and (live := _live_versions(move, member)) and live[0] < expected:
+            yield Finding(
+                "release-mismatch",
+                "refusal",
+                f"The adoption says that {adopted} is installed, and {member.key} is at {live[0]}, not at {expected}.",
+                f"Adopt the release of {move.bundle.stack} that has {member.name} {live[0]}, or keep {member.name} "
+                "turned off.\nIf its data needs none of the releases between, waive this:"
+                + move.commands.waive("release-mismatch", move.target, member.name),
+                member.name,
+                f"finds the release {member.name} behind the adopted version",
+                "correct the adoption",
             )
 
 

@@ -67,11 +67,13 @@ def test_warn_lets_through_what_it_cannot_read(api, make):
     assert api.receipt()["version"] == "latest"
 
 
-def test_off_renders_only_the_marker_and_the_next_gate_notices_a_jump(api, make, write):
+def test_off_renders_only_the_marker_and_the_next_gate_notices_a_jump(api, make, write, fleet):
     upgrade(api, make("1.1.0")).ok()
     bare = write("values.yaml", "upgradeGate: {mode: off}")
     assert "is in the mode off" in upgrade(api, make("3.0.0"), "--values", bare).ok().out
     assert (api.stored("hooks"), marked(api), api.receipt()["version"]) == ([], "3.0.0", "1.1.0")
+    row = fleet("3.1.0")
+    assert (row["mode"], [finding["code"] for finding in row["findings"]]) == ("off", ["receipt-stale"])
     upgrade(api, make("3.1.0"), ENFORCE).failed("receipt-stale", "That move skips major 2")
 
 

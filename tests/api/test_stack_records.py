@@ -173,3 +173,14 @@ def test_next_gate_records_a_wave_only_once_it_is_ready_and_a_revert_ends_the_at
     show("1.1.0", ready=1)
     check(api, "1.1.1", "--begin", "--marker=", **members).ok()
     assert api.receipt()["version"] == "1.1.0"
+
+
+def test_adoption_does_not_let_a_member_that_stayed_behind_skip_a_major(api, check, write):
+    for name, version in {"web": "3.0.0", "db": "1.0.0"}.items():
+        api.create(workload(name, labels={"app.kubernetes.io/instance": name, "helm.sh/chart": f"{name}-{version}"}))
+    members = {"releases": [{"name": "web", "version": "3.0.0"}, {"name": "db", "version": "3.0.0"}]}
+    adoption = write("settings.yaml", {"adopt": {"version": "3.0.0", "to": "3.0.0", "reason": "it was lost"}})
+    refusal = check(api, "3.0.0", "--marker=", "--settings", adoption, **members)
+    assert refusal.codes == {"release-mismatch": "refusal"}
+    api.run("sh", "-c", refusal.json["findings"][0]["remedy"].splitlines()[-1]).ok()
+    check(api, "3.0.0", "--marker=", "--settings", adoption, **members).ok()

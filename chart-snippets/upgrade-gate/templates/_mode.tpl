@@ -26,7 +26,7 @@ The marker states the mode, and a rollback's gate obeys the one that it finds.
   {{- /* Helm renders a chart's files in the reverse order of their names. */ -}}
   {{- fail (printf "upgrade-gate.v1.notes: Helm renders it before %s, so it would print nothing. Give that file a name that starts with a lower-case letter." (last .).Template.Name) -}}
 {{- end -}}
-{{- $line := printf "The upgrade gate of %s is in the mode %s, so it refuses nothing. Helm may reuse that value in later upgrades. To turn the gate on, set %s.mode=enforce."
+{{- $line := printf "The upgrade gate of %s is in the mode %s, so it refuses nothing. To turn it on, add %s.mode=enforce to your other values."
   $config.bundle.stack $config.mode $config.valuesKey -}}
 {{- if and (eq $config.mode "warn") (not $config.isAlone) -}}
   {{- $line = printf "%s\nThis shows what the gate would have refused:\n  kubectl -n %s get events --field-selector reason=UpgradeWouldBeRefused" $line $config.namespace -}}

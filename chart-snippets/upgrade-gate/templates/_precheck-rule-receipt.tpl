@@ -13,7 +13,7 @@
   {{- if or (lt $adopted $lowest) (gt $adopted (include "upgrade-gate.v1._version-key" $baseline.shown.highest)) -}}
     {{- $finding := dict "code" "adoption-mismatch" "comesFirst" true "hidesRoute" true
       "summary" (printf "adopts %s, and the cluster shows %s" $baseline.lowest $baseline.shown.lowest) -}}
-    {{- $advice := printf "Add %s to the upgrade instead. If the cluster is wrong, add %s."
+    {{- $advice := printf "If that was reached by allowed steps, add %s to the upgrade instead. If the cluster is wrong, add %s."
       (include "upgrade-gate.v1._precheck-adoption-flag" (list . $baseline.shown.lowest))
       (include "upgrade-gate.v1._precheck-waiver-flag" (list . (list $finding))) -}}
     {{- include "upgrade-gate.v1._precheck-finding" (set $finding "advice" $advice) -}}
