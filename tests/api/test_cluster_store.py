@@ -41,7 +41,8 @@ def test_writer_creates_the_receipt_with_rights_to_its_name_alone(api, write, tm
 
 def test_forbidden_reads_are_undecided_and_the_printed_rules_mend_them(api, check, tmp_path):
     limited = api.with_rules(tmp_path)
-    for code in ("receipt-unreadable", "footprint-unreadable", "receipt-unwritable"):
+    # The third is for the marker, without which no cluster is called fresh.
+    for code in ("receipt-unreadable", "footprint-unreadable", "footprint-unreadable", "receipt-unwritable"):
         result = check(limited, "2.0.0", "--begin")
         assert (result.status, result.codes) == (3, {code: "undecided"})
         remedy = result.json["findings"][0]["remedy"]
