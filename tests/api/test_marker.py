@@ -255,7 +255,8 @@ def test_own_workloads_that_may_not_be_listed_are_never_passed_over_in_silence(a
     elsewhere.grant("limited", {"apiGroups": ["", "apps"], "resources": ["*"], "verbs": ["list"]}, home=api.namespace)
     footprint = [{"namespace": elsewhere.namespace, "selector": "app=acme"}]
 
-    assert check(limited, "3.0.0", footprint=footprint).ok().json["notRun"] == ["the release's own workloads"]
+    old_hook = check(limited, "3.0.0", "--by=helm/acme", footprint=footprint)
+    assert old_hook.ok().json["notRun"] == ["the release's own workloads"]
     named = check(limited, "3.0.0", f"--marker={MARKER}", footprint=footprint)
     assert (named.status, named.codes) == (3, {"footprint-unreadable": "undecided"})
 
