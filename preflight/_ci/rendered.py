@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from preflight._ci.label_selectors import matches
 from preflight._ci.problems import Gap
 from preflight._ci.reporters import Reporter, grants_rights_to_report, reporters_in
 from preflight._helm.charts import chart_files, read_source, version_or_none
 from preflight._helm.hooks import Hook
 from preflight._helm.rendering import Manifest, NotRendered, Rendering, dig, has_helm, render
+from preflight._read.label_selectors import matches
 from receipt._parse.document import Document, parse_document
 from receipt._parse.schema import parse_field
 from receipt.bundle import WORKLOAD_KINDS, Footprint

@@ -71,7 +71,9 @@ class Files:
         except BadInput as error:
             yield _unreadable(path, str(error))
             return
-        if isinstance(content, Document) and not self._is_marker(content.value):
+        if isinstance(content, Document) and not (
+            self._is_marker(content.value) and dig(content.value, "data", "precheckedAfter")
+        ):
             yield self._receipt(content, path)
         else:
             items = [content] if isinstance(content, Document) else content
@@ -109,7 +111,7 @@ class Files:
                 item.value.setdefault("kind", "ConfigMap")  # The API server leaves it out of a list's items.
                 key = "/".join(filter(None, [namespace, name.removesuffix(RECEIPT_SUFFIX)]))
                 yield self._receipt(item, f"{path}:{key[:320]}")
-            elif self._is_of_precheck(item.value):
+            elif self._is_marker(item.value):
                 _note_marker(item.value, path, prechecked)
             elif isinstance(data := item.value.get("data"), dict) and self._scope.is_of(data.get("stack")):
                 yield Skipped(item.source, f"about {self._scope.stack}, but not named *{RECEIPT_SUFFIX}")

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import Any
 
 from preflight._read import footprint, release
@@ -10,8 +9,8 @@ from preflight._read.footprint import Found
 from preflight._verdict.facts import Facts, Question
 from receipt._kube.cluster import Cluster, Resource
 from receipt._legacy_markers import AnyLegacyMarker, LegacyField, LegacyLabel, LegacyMarker, LegacyRecord
-from receipt._parse.labels import names_another_chart, split_label, version_in_label
-from receipt.bundle import CHART_LABEL, WORKLOAD_KINDS
+from receipt._parse.labels import names_another_chart, version_in_label
+from receipt.bundle import WORKLOAD_KINDS
 from receipt.errors import Unreadable
 from receipt.version import Version
 
@@ -37,7 +36,7 @@ def _read(source: AnyLegacyMarker, question: Question, facts: Facts, cluster: Cl
     if not (facts.has_workloads or any(place.resource for place in question.bundle.footprint or ())):
         return []
     whole = not isinstance(source, LegacyLabel)
-    found = _workloads(cluster, question, whole=whole)
+    found = footprint_workloads(cluster, question, whole=whole)
     if owns_release and not found:
         found = list(release.own_workloads(cluster, question, whole=whole))
     if isinstance(source, LegacyLabel):
@@ -67,18 +66,7 @@ def from_images(workloads: Iterable[Found], pattern: str) -> list[Version]:
     return list(filter(None, (Version.from_tag(match[1] or "") for match in matches if match)))
 
 
-def in_usual_labels(cluster: Cluster, question: Question) -> tuple[Version, ...]:
-    """The versions in the labels that most charts have. It is only a hint, so it is empty if they cannot be read."""
-    with suppress(Unreadable):
-        found = _workloads(cluster, question)
-        values = [
-            one.labels.get(key, "") for one in found for key in (CHART_LABEL, "chart", "app.kubernetes.io/version")
-        ]
-        return tuple(filter(None, (version_in_label(value, split_label(value)[0] or "") for value in values)))
-    return ()
-
-
-def _workloads(cluster: Cluster, question: Question, *, whole: bool = False) -> list[Found]:
+def footprint_workloads(cluster: Cluster, question: Question, *, whole: bool = False) -> list[Found]:
     """All that the footprint selects, except claims."""
     reads = footprint.reads_for(question, WORKLOAD_KINDS)
     found = (one for kind, place in reads for one in footprint.listed(cluster, kind, place, whole=whole))

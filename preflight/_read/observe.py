@@ -57,11 +57,9 @@ def observe(question: Question, store: Store, cluster: Cluster | None) -> Facts:
     if denial and not question.is_hook and isinstance(reconcile(question, facts), Fresh):
         facts = replace(facts, footprint=denial)
     if question.rollback:
-        if question.marker is None and facts.applied is None and receipt and receipt.refusal:
-            from preflight._read.legacy_marker import in_usual_labels
+        from preflight._read.rollback import with_usual_labels
 
-            return replace(facts, in_labels=in_usual_labels(cluster, question))
-        return facts
+        return with_usual_labels(question, facts, cluster)
     tasks = {name: task for name, task in (receipt or Receipt()).migrations.items() if task.job}
     if tasks := {name: task for name, task in tasks.items() if name in bundle.migration_ids}:
         from receipt._kube.jobs import job_states

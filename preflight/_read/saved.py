@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from preflight._ci.label_selectors import matches
+from preflight._read.label_selectors import matches
 from preflight._read.observe import observe
 from preflight._verdict.facts import Facts, Question
 from receipt._kube.cluster import Cluster, Resource

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from preflight._report.commands import FOLLOW_ROUTE
 from preflight._verdict.move import Finding, Move, refusal
-from receipt.bundle import Barrier, Blocked, Stop
+from receipt.bundle import Barrier, Stop
 
 # A longer jump is more likely a change of numbering, as to calendar versions.
 _MAJORS_IN_A_LIFETIME = 50
@@ -36,9 +36,7 @@ def stops(move: Move) -> Iterator[Finding]:
 
 
 def blocked(move: Move) -> Iterator[Finding]:
-    for violation in move.violations("version-blocked"):
-        entry = violation.cause
-        assert isinstance(entry, Blocked)
-        message = f"{move.target} is blocked" + (f": it {entry.reason.rstrip('.')}." if entry.reason else ".")
-        remedy = f"Install a later release than {move.target}."
-        yield refusal(violation, message, remedy, "choose a later release", entry.url)
+    if move.bundle.policy.blocked:
+        from preflight._rules import blocked as rule
+
+        yield from rule.blocked(move)

@@ -8,7 +8,7 @@ import sys
 import pytest
 import yaml
 
-from preflight._ci.label_selectors import matches
+from preflight._read.label_selectors import matches
 from tests.harness import tools
 from tests.harness.charts import BUNDLE, LIBRARY, WRITER, labelled
 from tests.harness.kube import workload
