@@ -74,11 +74,9 @@ def judge(session: Session, args: argparse.Namespace) -> Decision:
     instance = session.instance or bundle.stack
     flag = vars(args).get
     release = args.release or instance
-    commands = CommandBuilder(
-        instance, session.namespace, release, settings.values_key, flag("kubeconfig"), flag("context")
-    )
-    now = args.now or stamp.at
-    target = args.to or bundle.version
+    cluster_flags = flag("kubeconfig"), flag("context")
+    commands = CommandBuilder(instance, session.namespace, release, settings.values_key, *cluster_flags)
+    now, target = args.now or stamp.at, args.to or bundle.version
     question = Question(
         bundle, target, now, settings, commands, args.rollback, args.revision, args.marker, args.chart, args.lock
     )

@@ -71,9 +71,8 @@ class Files:
         except BadInput as error:
             yield _unreadable(path, str(error))
             return
-        if isinstance(content, Document) and not (
-            self._is_marker(content.value) and dig(content.value, "data", "precheckedAfter")
-        ):
+        is_of_precheck = isinstance(content, Document) and dig(content.value, "data", "precheckedAfter")
+        if isinstance(content, Document) and not (is_of_precheck and self._is_marker(content.value)):
             yield self._receipt(content, path)
         else:
             items = [content] if isinstance(content, Document) else content
