@@ -247,6 +247,12 @@ def test_blocked_release_that_came_in_with_no_hooks_can_be_left():
     assert histories.complaint_about(steps, extras=Extras(blocked=True)) is None
 
 
+def test_rollback_after_a_downgrade_that_no_writer_recorded_waits_for_the_undone_migration():
+    world = after(("upgrade", "2.1.0"), ("run_task",), ("upgrade", "2.2.0"), ("upgrade", "2.0.0", FAILS_AFTER))
+    assert not world.rollback(2)
+    assert "migration-skipped" in world.decision.blocking
+
+
 def test_route_admits_a_blocked_release_that_may_be_running():
     world = World(extras=Extras(blocked=True))
     world.upgrade("2.2.0")

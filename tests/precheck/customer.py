@@ -58,7 +58,7 @@ class Customer:
 
     def _last_minor(self, end):
         """High enough for all that the bundle names in the major before `end`."""
-        named = re.findall(rf"\b{end.major - 1}\.(\d+)", json.dumps(self.case.fields) + self.case.runs)
+        named = re.findall(rf"(?<![\d.]){end.major - 1}\.(\d+)", json.dumps([self.case.fields, self.case.runs]))
         return max(map(int, named), default=0)
 
     def _install(self, version):
