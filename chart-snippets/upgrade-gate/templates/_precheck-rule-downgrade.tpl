@@ -3,7 +3,7 @@
 {{- if and .highest (not .stays) -}}
   {{- $policies := list .policy.downgrade .baseline.downgrade (.marker | default dict).downgrade | compact -}}
   {{- /* Only the gate knows how far back an irreversible migration reaches, and under a new alias nothing does. */ -}}
-  {{- if or .config.underOtherNames (and .config.isAlone (contains `"irreversible":true` (toString (.receipt | default dict).declared))) -}}
+  {{- if or .config.underOtherNames (and .config.isAlone (regexMatch `"irreversible"\s*:\s*true` (toString (.receipt | default dict).declared))) -}}
     {{- $policies = append $policies "never" -}}
   {{- end -}}
 
