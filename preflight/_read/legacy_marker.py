@@ -20,11 +20,21 @@ _CORRECT_IT = "Set it to the installed version, or ask your vendor."
 def read_legacy_marker(question: Question, facts: Facts, cluster: Cluster) -> list[Version]:
     """Gives every version that the first of the bundle's legacy markers shows, if any does. Raises Unreadable."""
     if question.under_other_names:
-        return [_parsed(text, "Another marker or receipt of this release") for text in question.under_other_names]
+        return from_other_names(question.under_other_names)
     for source in question.bundle.legacy_markers:
         if versions := _read(source, question, facts, cluster):
             return versions
     return []
+
+
+def from_other_names(texts: tuple[str, ...]) -> list[Version]:
+    """Gives the versions that `_traces.tpl` has found for a subchart whose alias has changed."""
+    if "unfinished" in texts:
+        raise Unreadable(
+            "This subchart has a new name, and the last move under its old name was never recorded as finished.",
+            "Apply the version that runs again, with hooks and under the old name.",
+        )
+    return [_parsed(text, "Another marker of this release") for text in texts]
 
 
 def _read(source: AnyLegacyMarker, question: Question, facts: Facts, cluster: Cluster) -> list[Version]:

@@ -14,7 +14,6 @@ def unreadable(move: Move) -> Iterator[Finding]:
         if isinstance(error, Damaged):
             finding = finding._replace(remedy=finding.remedy + move.commands.kubectl("edit"))
         if name == "legacy marker":
-            finding = finding._replace(
-                remedy=f"{finding.remedy}\nOr adopt the installed version with upgradeGate.adopt."
-            )
+            adopt = f"Or adopt the installed version, by adding this to the upgrade:{move.commands.adopt(move.target)}"
+            finding = finding._replace(remedy=f"{finding.remedy}\n{adopt}")
         yield finding

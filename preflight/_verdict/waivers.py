@@ -21,9 +21,19 @@ def apply_waivers(move: Move, findings: list[Finding]) -> tuple[list[Finding], l
         if waiver and finding.severity != "warning":
             finding = finding._replace(severity="waived", waiver=one_line(waiver.reason))
             used[_key(waiver)] = waiver
+        elif _has_passed_under_warn(finding, move):
+            finding = finding._replace(severity="warning")
         marked.append(finding)
     used |= {key: waiver for key, waiver in usable.items() if _serves_the_writer(waiver, move)}
     return marked, list(used.values()), list(_notes_on_idle(move, used))
+
+
+def _has_passed_under_warn(finding: Finding, move: Move) -> bool:
+    """True for a violation of a move that the mode `warn` has let through, and that is applied but not finished."""
+    attempt, code = move.receipt.attempt, finding.code
+    is_applied = attempt is not None and attempt.to == move.baseline.last_applied == move.target
+    is_on_record = any((one.code, one.to) == (code, move.target) for one in move.receipt.passed)
+    return is_applied and is_on_record and code != "receipt-missing" and bool(move.violations(code))
 
 
 def _usable(move: Move) -> dict[_Key, Waiver]:

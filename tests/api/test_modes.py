@@ -102,6 +102,18 @@ def test_precheck_alone_keeps_what_warn_let_through_until_a_gate_takes_it_in(api
     upgrade(api, make("8.0.0", PRECHECK), ENFORCE).failed("cannot be checked")
 
 
+@pytest.mark.parametrize("include", [GUARD, PRECHECK], ids=["guard", "precheck"])
+def test_move_that_warn_has_applied_in_part_can_be_finished_under_enforce(api, charts, make, include):
+    broken = "{apiVersion: v1, kind: Service, metadata: {name: broken}, spec: {ports: [{port: 0}]}}"
+    failing_hook = broken.replace("broken", "broken, annotations: {helm.sh/hook: pre-upgrade}")
+    upgrade(api, make("1.1.0", include)).ok()
+    upgrade(api, charts.make("3.0.0", failing_hook, include=include), WARN).failed("broken")
+    upgrade(api, make("3.0.0", include), ENFORCE).failed("skips major 2")
+    upgrade(api, charts.make("3.0.0", broken, include=include), WARN).failed("broken")
+    upgrade(api, make("3.0.0", include), ENFORCE).ok()
+    upgrade(api, make("4.0.0", include)).ok()
+
+
 def test_lock_needs_enforce_and_the_printed_way_lifts_it(api, make):
     with pytest.raises(RuntimeError, match="the lock needs the mode enforce"):
         render(make("2.0.0"), ON, WARN)

@@ -159,6 +159,24 @@ def test_subchart_is_fresh_among_its_siblings_and_keeps_its_version_under_a_new_
     assert marked(api, "acme-shop") == "3.0.0"
 
 
+@pytest.mark.parametrize(
+    ("include", "flag"),
+    [(GUARD, "--no-hooks"), (PRECHECK, "--no-hooks"), (GUARD, "--set=acme.upgradeGate.mode=off")],
+    ids=["guard", "precheck", "off"],
+)
+def test_new_alias_after_a_move_that_was_never_recorded_asks_for_the_version(api, charts, include, flag):
+    def product(version):
+        return charts.make(version, include=include, policy={})
+
+    if "mode" not in flag:
+        upgrade(api, umbrella(charts, product("2.0.0"))).ok()
+    upgrade(api, umbrella(charts, product("3.0.0")), flag).ok()
+    refusal = upgrade(api, umbrella(charts, product("2.0.0"), "shop"), "--reset-values").failed("under its old name")
+    adoption = (refusal.printed if include == GUARD else refusal.advised)("adopt", INSTALLED_VERSION="3.0.0")
+    upgrade(api, umbrella(charts, product("2.0.0"), "shop"), *shlex.split(adoption)).failed("goes back too far")
+    upgrade(api, umbrella(charts, product("4.0.0"), "shop"), *shlex.split(adoption.replace("2.0.0", "4.0.0"))).ok()
+
+
 @pytest.mark.parametrize("helm", [tools.HELM_OLD, tools.HELM_4])
 def test_one_chart_under_two_parents_fails_until_one_has_a_name_of_its_own(charts, helm):
     product = charts.make("2.0.0", include=GUARD)

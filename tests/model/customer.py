@@ -73,7 +73,7 @@ def _act_on(world, decision, target):
     elif "downgrade" in refusals and world.witness.harmed:
         _run_patch(world, refusals["downgrade"].remedy)
         world.witness.permitted = target
-    elif "The cluster shows several versions" in text:
+    elif "The cluster shows several versions" in text or "under its old name" in text:
         _adopt(world, text)
     elif "correct the receipt's key 'stack'" in text:
         world.receipt = replace(world.receipt, stack=world.releases[target].stack)

@@ -7,6 +7,7 @@ from functools import cache
 from typing import NamedTuple
 
 from preflight._check.record import recorded
+from preflight._read.legacy_marker import from_other_names
 from preflight._read.observe import with_what_the_chart_found
 from preflight._report.commands import CommandBuilder
 from preflight._verdict.decide import decide
@@ -14,9 +15,9 @@ from preflight._verdict.facts import Facts, Question
 from receipt._lock import admitted
 from receipt._state import codec, history, migration_state, recording, reports
 from receipt._state.marker import Marker
-from receipt._state.prechecks import Precheck, _move_in, receipt_state
+from receipt._state.prechecks import Precheck, _move_in, _parsed, receipt_state
 from receipt._state.release import check_owner
-from receipt.errors import Refused, Unreadable
+from receipt.errors import Refused, Unreadable, fact
 from receipt.model import Attempt, Receipt
 from receipt.settings import Settings
 from tests.harness import released
@@ -73,8 +74,15 @@ def gate(release, call):
     return decision, receipt if isinstance(facts.receipt, Unreadable) else recorded(receipt, call.stamp, decision)
 
 
+def is_confirmed(world):
+    """Whether the marker's own record confirms it, as _traces.tpl asks after a change of alias."""
+    if world.marker.precheck:
+        return _move_in(world.marker) == _move_in(world.finished)
+    return world.receipt and world.receipt.version == world.marker.version and not world.receipt.attempt
+
+
 def _told(question, call):
-    versions = " ".join(map(str, call.under_other_names))
+    versions = " ".join(call.under_other_names)
     return with_what_the_chart_found(question, {"UPGRADE_GATE_UNDER_OTHER_NAMES": versions})
 
 
@@ -93,7 +101,7 @@ def _facts(release, call):
     if (isinstance(marker, Marker) and marker.precheck) or not (marker or facts.has_workloads):
         facts = replace(facts, finished=call.finished)
     if call.under_other_names and not marker:
-        return facts.with_legacy(list(call.under_other_names))
+        return facts.with_legacy(fact(lambda: from_other_names(call.under_other_names)))
     if call.makes(LEGACY_READ, release) and facts.has_workloads and not marker:
         return facts.with_legacy(_DENIED if call.unreadable == LEGACY_READ else [call.label])
     return facts
@@ -108,6 +116,9 @@ def precheck(release, call):
         bundle = replace(bundle, policy=replace(bundle.policy, receipts_since=None))
         facts = Facts(None, "a workload")
     facts = replace(facts, receipt=replace(facts.receipt or Receipt(), waivers=receipt.waivers))
+    if not in_doubt and call.marker and call.marker.precheck and call.marker.version == release.version:
+        passed = tuple(_parsed(call.marker.precheck.passed))
+        facts = replace(facts, receipt=replace(facts.receipt, passed=passed))
     asked = (bundle, release.version, call.stamp.at, settings, PLACE, False, call.revision)
     decision = decide(_told(Question(*asked, marker=MARKER, mode=call.mode), call), facts)
 
@@ -129,8 +140,10 @@ def _seen_by_precheck(release, call):
         lowest, highest = None if before.starts_unknown else min(versions), max(versions)
         if not lowest:
             return Facts(Receipt(attempt=Attempt(highest=highest, to=highest)), "a workload")
-        return _known(receipt, lowest, highest, record.downgrade)
+        return _known(receipt, lowest, highest, record.downgrade, record.version)
     if receipt.attempt or check_owner(receipt, release.bundle):
+        return None
+    if "unfinished" in call.under_other_names:
         return None
     if not receipt.version:
         return _facts(release, call._replace(receipt=None, marker=marker and Marker(marker.version), finished=None))
@@ -140,11 +153,12 @@ def _seen_by_precheck(release, call):
     return _known(receipt, receipt.version, receipt.version, installed and installed.downgrade)
 
 
-def _known(receipt, lowest, highest, downgrade):
+def _known(receipt, lowest, highest, downgrade, applied=None):
     if any(entry.irreversible for entry in receipt.declared.values()):
         downgrade = "never"
-    attempt = None if lowest == highest else Attempt(lowest=lowest, highest=highest, to=highest)
-    return Facts(Receipt(version=lowest, attempt=attempt), "a workload", applied=Marker(highest, downgrade=downgrade))
+    attempt = None if lowest == highest else Attempt(lowest=lowest, highest=highest, to=applied)
+    marker = Marker(applied or highest, downgrade=downgrade)
+    return Facts(Receipt(version=lowest, attempt=attempt), "a workload", applied=marker)
 
 
 def admit(release, receipt, decision, stamp):

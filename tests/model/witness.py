@@ -240,7 +240,8 @@ class Witness:
         is_fresh = decision.move.origin.source == "fresh"
         assert not (is_fresh and world.running), "an installation is called fresh"
         assert not (is_fresh and unreadable), "a cluster that could not be read is called fresh"
-        assert unreadable or decision.verdict != "undecided", "a gate that could read everything is undecided"
+        is_in_doubt = unreadable or "unfinished" in world.under_old_alias
+        assert is_in_doubt or decision.verdict != "undecided", "a gate that could read everything is undecided"
         if unreadable and decision.verdict == "allowed":
             # An attempt or an operator's word may say what the legacy marker would have.
             is_told = (world.receipt and world.receipt.attempt) or decision.waivers or world.values.adoption

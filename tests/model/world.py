@@ -59,7 +59,7 @@ class World:
         self.values = Settings()
         self.mode = "enforce"
         self.receipt = self.backup = self.marker = self.finished = self.snapshot = None
-        # The versions in the marker and the receipt of the last alias, while that marker is there.
+        # What the chart finds under the last alias, while the marker of that is there.
         self.under_old_alias = ()
         # The lock's value, and the labels that its policy admits. None while there is no policy.
         self.wants_lock, self.policy = False, None
@@ -143,8 +143,7 @@ class World:
     def change_alias(self):
         """For the upgrades to come. A rollback to a revision under the old alias is not modelled."""
         if self.marker and self.revisions:
-            recorded = self.receipt.version if self.receipt and not self.marker.precheck else None
-            self.under_old_alias = (self.marker.version, *filter(None, [recorded]))
+            self.under_old_alias = (str(self.marker.version) if hooks.is_confirmed(self) else "unfinished",)
             self.witness.alias_changed(self)
             self.receipt = self.backup = self.marker = self.finished = self.snapshot = None
             self.revisions, self.values = (), Settings()

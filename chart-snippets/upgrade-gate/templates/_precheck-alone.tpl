@@ -55,7 +55,7 @@ A chart that has only the precheck keeps no receipt. It writes the same keys int
 {{- define "upgrade-gate.v1._precheck-records" -}}
 {{- $config := .config -}}
 {{- $baseline := include "upgrade-gate.v1._precheck-baseline" . | fromJson -}}
-{{- $data := dict "stack" $config.bundle.stack "precheckedAfter" (include "upgrade-gate.v1._receipt-state" .) -}}
+{{- $data := dict "precheckedAfter" (include "upgrade-gate.v1._receipt-state" .) -}}
 {{- if and .hasCluster (ne $baseline.case "fresh") -}}
   {{- $_ := set $data "lowest" ($baseline.lowest | default "unknown") -}}
   {{- with $baseline.highest -}}{{- $_ := set $data "highest" . -}}{{- end -}}

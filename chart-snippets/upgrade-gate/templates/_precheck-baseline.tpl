@@ -112,7 +112,7 @@ Gives what is installed, as JSON. Takes config and the facts. Its `case` is one 
 {{/* Gives the lowest and the highest version of the first legacy marker that has any, or why it cannot be read, as JSON. */}}
 {{- define "upgrade-gate.v1._precheck-legacy-span" -}}
 {{- $texts := .config.underOtherNames | default "" | splitList " " | compact -}}
-{{- $why := "" -}}
+{{- $why := ternary "the last move under its old name was never recorded as finished" "" (has "unfinished" $texts) -}}
 {{- range $index, $legacy := include "upgrade-gate.v1._legacy-markers" .config | fromJsonArray -}}
   {{- if or $texts $why (not $.footprint) -}}
     {{- /* An earlier one has settled it. */ -}}
@@ -125,7 +125,7 @@ Gives what is installed, as JSON. Takes config and the facts. Its `case` is one 
   {{- end -}}
 {{- end -}}
 {{- $span := include "upgrade-gate.v1._precheck-span" $texts | fromJson -}}
-{{- if $span.unreadable -}}{{- $why = "the legacy marker holds no version" -}}{{- end -}}
+{{- if $span.unreadable -}}{{- $why = $why | default "the legacy marker holds no version" -}}{{- end -}}
 {{- ternary $span (dict "why" $why) (empty $why) | toJson -}}
 {{- end -}}
 

@@ -108,9 +108,18 @@ Writes one finding of a rule, as an entry of a YAML list. Takes these:
     {{- $waived = append $waived (include "upgrade-gate.v1._precheck-finding-name" .) -}}
   {{- end -}}
 {{- end -}}
+{{- /* A move that the mode `warn` has let through, and that has changed the marker, may be finished. */ -}}
+{{- $marker := $move.marker | default dict -}}
+{{- $passed := list -}}
+{{- if eq (include "upgrade-gate.v1._version-key" $marker.version) $move.target -}}
+  {{- $passed = $marker.passed | default "" | splitList " " -}}
+{{- end -}}
 {{- $standing := list -}}
 {{- range last . -}}
-  {{- if not (has (include "upgrade-gate.v1._precheck-finding-name" .) $waived) -}}{{- $standing = append $standing . -}}{{- end -}}
+  {{- $hasPassed := and (not (hasPrefix "receipt-" .code)) (has (printf "%s@%s" .code $marker.version) $passed) -}}
+  {{- if not (or $hasPassed (has (include "upgrade-gate.v1._precheck-finding-name" .) $waived)) -}}
+    {{- $standing = append $standing . -}}
+  {{- end -}}
 {{- end -}}
 {{- toJson $standing -}}
 {{- end -}}

@@ -40,7 +40,10 @@ with the installer's rights, and tells the precheck and the gate. An adoption sk
 {{- $found -}}
 {{- end -}}
 
-{{/* Gives the versions in this release's other markers of the same stack, and in their receipts. Takes config. */}}
+{{/*
+Gives the version in each of this release's other markers of the same stack. Takes config. It gives "unfinished" for a marker
+that its own record does not confirm, since nothing then says what is running.
+*/}}
 {{- define "upgrade-gate.v1._versions-under-other-names" -}}
 {{- $config := . -}}
 {{- $dataOf := dict -}}
@@ -55,8 +58,12 @@ with the installer's rights, and tells the precheck and the gate. An adoption sk
   {{- $marker := get $dataOf . -}}
   {{- $receipt := get $dataOf (print (trimSuffix "-marker" .) "-receipt") | default dict -}}
   {{- if include "upgrade-gate.v1._is-our-stack" (list $config ($marker.stack | default $receipt.stack)) -}}
-    {{- /* The marker of the precheck alone has the stack's name, and is newer than any receipt. */ -}}
-    {{- list $marker.version (ternary $receipt.version "" (empty $marker.stack)) | compact | join " " | printf "%s " -}}
+    {{- $isConfirmed := and (not $receipt.attempt)
+      (eq (include "upgrade-gate.v1._version-key" $marker.version) (include "upgrade-gate.v1._version-key" $receipt.version)) -}}
+    {{- if $marker.precheckedAfter -}}
+      {{- $isConfirmed = include "upgrade-gate.v1._precheck-has-finished" (list $marker (get $dataOf (print (trimSuffix "-marker" .) "-finished"))) -}}
+    {{- end -}}
+    {{- ternary "unfinished" $marker.version (empty $isConfirmed) | printf "%s " -}}
   {{- end -}}
 {{- end -}}
 {{- end -}}

@@ -81,6 +81,7 @@ apiVersion: v1
 kind: ConfigMap
 metadata: {{- include "upgrade-gate.v1._metadata" (dict "config" . "name" .marker) | nindent 2 }}
 data:
+  stack: {{ toString .bundle.stack | quote }}
   version: {{ include "upgrade-gate.v1._version" . | quote }}
   {{- with dig "downgrade" "" (.bundle.policy | default dict) }}
   downgrade: {{ quote . }}
