@@ -39,7 +39,8 @@ MODULES = {
     "preflight.rules": [
         f"preflight._rules.{name}"
         for name in ("adoption", "rollback", "installed", "unreadable", "going_back", "versions", "migrations")
-    ],
+    ]
+    + ["preflight._rules.blocked"],
     "preflight.upgrade": [],
     **{
         f"preflight.upgrade.{name}": [f"preflight._upgrade.{name}"]

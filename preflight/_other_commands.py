@@ -42,6 +42,11 @@ def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
     add("--stack", type=argument(check_name), metavar="NAME", help="the stack's name (default: chart or folder)")
     add("--stack-version", type=VERSION, metavar="VERSION", help="the release of the stack that you are preparing")
     add("--prune", action="store_true", help="drop the members that no environment of the helmfile has")
+    add(
+        "--judge",
+        choices=["chart", "app"],
+        help="whose version the gate judges (default: the app's, if a value sets it)",
+    )
     add("--no-hooks", action="store_true", help="give a chart only the precheck, which needs no image")
     add = sub.add_mutually_exclusive_group().add_argument
     add("--yes", action="store_true", help="change a helmfile's files without asking")

@@ -10,7 +10,7 @@ from preflight._verdict.decide import Decision, decide
 from preflight._verdict.facts import Facts, Question
 from preflight._verdict.move import Finding
 from preflight._verdict.supposed import predict, suppose
-from receipt._policy.checkpoints import Hop
+from receipt._policy.route import Hop
 from receipt._state.release import check_owner
 from receipt.bundle import Bundle
 from receipt.model import Receipt

@@ -21,6 +21,7 @@ MODULES = {
     "receipt.transitions": [
         *(f"receipt._state.{name}" for name in ("history", "attempts", "recording", "migration_state", "reports")),
         "receipt._state.overrides",
+        "receipt._state.refusals",
         __name__,
     ],
     "receipt.windows": ["receipt._policy.windows"],

@@ -1,6 +1,5 @@
 """What a vendor declares about one release. `receipt._parse.bundle` builds it."""
 
-from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib import import_module
@@ -50,13 +49,22 @@ class Barrier:
     version: Version
     reason: str = ""
     url: str | None = None
+    when: str | None = None
 
 
 @dataclass(frozen=True)
 class Blocked:
+    """One release that its vendor has recalled or, with an `end`, all from `version` up to that."""
+
     version: Version
     reason: str = ""
     url: str | None = None
+    end: Version | None = None
+    # The last release or line of the range, as the bundle has it.
+    through: str = ""
+
+    def holds(self, version: Version) -> bool:
+        return self.version <= version.core < self.end if self.end else version == self.version
 
 
 class Line(NamedTuple):
@@ -87,6 +95,9 @@ class Policy:
     def rank(self, version: Version) -> Version:
         """Where a version stands under this policy."""
         return version.core if self.ignores_suffixes else version
+
+    def block_on(self, version: Version) -> Blocked | None:
+        return next((entry for entry in self.blocked if entry.holds(version)), None)
 
 
 @dataclass(frozen=True)
@@ -180,11 +191,6 @@ class Bundle:
 
     # Its name in 0.1.0.
     blocking = with_blocked
-
-
-def has_migration(release: Version, declares: Collection[str], migration: str, introduced_in: Version) -> bool:
-    """Whether a release knows a migration. A prerelease of `introduced_in` does if its bundle declares it."""
-    return release >= introduced_in or (release.core >= introduced_in and migration in declares)
 
 
 def __getattr__(name: str) -> object:

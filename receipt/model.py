@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Literal
@@ -72,6 +72,15 @@ class Declared(Record):
     undone: bool = False
     # A release wrote data in the form that an irreversible migration brings, so it does not matter if the task ran.
     new_form: bool = False
+    required_before: Version | None = None
+
+    def is_in(self, release: Version, declares: Collection[str] | None, migration: str) -> bool:
+        """Whether a release has this migration. `declares` are the ids in its bundle, or None if that is not known."""
+        if declares is not None and migration in declares:
+            return release.core >= self.introduced_in
+        # After a backport, a higher release may be an older one. Only past its range may a bundle drop a migration.
+        must_declare = declares is not None and self.required_before and release.core < self.required_before
+        return release >= self.introduced_in and not must_declare
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,4 +1,4 @@
-"""Versions as Helm accepts them, ordered as SemVer 2 orders them."""
+"""Versions as Helm accepts them, ordered as SemVer 2 orders them. An app version may have a fourth number."""
 
 import re
 from dataclasses import dataclass, field
@@ -6,23 +6,36 @@ from functools import lru_cache
 
 import semver
 
-_HELM = re.compile(r"[vV]?([0-9]{1,19}(?:\.[0-9]{1,19}){0,2})([-+]\S{1,200})?")
+_HELM = re.compile(r"[vV]?([0-9]{1,19}(?:\.[0-9]{1,19}){0,3})([-+]\S{1,200})?")
 # A lone number that runs into letters is a commit's hash.
 _TAG = re.compile(r"[vV]?([0-9]{1,19}(?:\.[0-9]{1,19}){1,9}(?![0-9])|[0-9]{1,19}(?![0-9A-Za-z]))")
-_RELEASED = (1,)
+_RELEASED: tuple[object, ...] = (1,)
+# Earlier releases read only SemVer, so a fourth number is stored as build metadata. `_version.tpl` does the same.
+_FOURTH = "+part4."
+
+
+def _later_numbers(numbers: str) -> tuple[int, ...]:
+    """The numbers after the third, without the zeros at their end."""
+    if numbers.count(".") < 3:
+        return ()
+    from packaging.utils import canonicalize_version
+
+    return tuple(map(int, canonicalize_version(numbers).split(".")[3:]))
 
 
 @dataclass(frozen=True, order=True, slots=True)
 class Version:
     """A version without its build metadata. Get one from `parse` or `of`."""
 
-    # Major, minor, patch, rank among versions with those numbers, and 0 for `just_below` or else 1.
-    _key: tuple[int, int, int, tuple[object, ...], int] = field(repr=False)
+    # Major, minor, patch, later numbers, rank among versions with those numbers, and 0 for `just_below` or else 1.
+    _key: tuple[int, int, int, tuple[int, ...], tuple[object, ...], int] = field(repr=False)
     _text: str = field(compare=False)
+    # How a receipt spells it, where that differs.
+    stored: str = field(default="", compare=False, repr=False)
 
     @classmethod
     def parse(cls, text: str) -> "Version":
-        """Reads a version. Raises ValueError, with a message for the user, if Helm would not take the text."""
+        """Reads a version. Raises ValueError, with a message for the user, for any other text."""
         problem = ValueError(f"{text[:80]!r} is not a version. Write one such as 1.4.0 or 2.0.0-rc.1.")
         if not (match := _HELM.fullmatch(text.strip())):
             raise problem
@@ -31,27 +44,29 @@ class Version:
             strict = semver.Version.parse(".".join(str(int(n)) for n in numbers) + (match[2] or ""))
         except ValueError:
             raise problem from None
-        written = ".".join(numbers)
-        if not strict.prerelease:
-            return cls((strict.major, strict.minor, strict.patch, _RELEASED, 1), written)
-        # A key made once: the library's own comparison is too slow for a matrix of every pair of releases.
-        parts = [(0, int(part)) if part.isdigit() else (1, part) for part in strict.prerelease.split(".")]
-        return cls((strict.major, strict.minor, strict.patch, (0, *parts), 1), f"{written}-{strict.prerelease}")
+        fourth = match[1].split(".")[3:] or re.findall(rf"{re.escape(_FOURTH)}([0-9]+)$", match[0])
+        rank, suffix = _RELEASED, ""
+        if strict.prerelease:
+            # A key made once: the library's own comparison is too slow for a matrix of every pair of releases.
+            parts = [(0, int(part)) if part.isdigit() else (1, part) for part in strict.prerelease.split(".")]
+            rank, suffix = (0, *parts), f"-{strict.prerelease}"
+        written = ".".join([*numbers, *fourth])
+        stored = ".".join(numbers) + suffix + _FOURTH + fourth[0] if fourth else ""
+        key = (strict.major, strict.minor, strict.patch, _later_numbers(written), rank, 1)
+        return cls(key, written + suffix, stored)
 
     @classmethod
     def from_tag(cls, tag: str) -> "Version | None":
         """The leading dotted number of an image's tag. What follows it is packaging, not a prerelease."""
         if not (match := _TAG.match(tag.strip())):
             return None
-        major, minor, patch, *more = [*map(int, match[1].split(".")), 0, 0]
-        while more and not more[-1]:
-            more.pop()
-        return cls((major, minor, patch, (*_RELEASED, *more), 1), match[1])
+        major, minor, patch, *_ = [*map(int, match[1].split(".")), 0, 0]
+        return cls((major, minor, patch, _later_numbers(match[1]), _RELEASED, 1), match[1])
 
     @classmethod
     @lru_cache(maxsize=4096)
     def of(cls, major: int, minor: int = 0, patch: int = 0) -> "Version":
-        return cls((major, minor, patch, _RELEASED, 1), f"{major}.{minor}.{patch}")
+        return cls((major, minor, patch, (), _RELEASED, 1), f"{major}.{minor}.{patch}")
 
     def __str__(self) -> str:
         return self._text
@@ -79,12 +94,14 @@ class Version:
 
     @property
     def is_prerelease(self) -> bool:
-        return self._key[3][0] == 0
+        return self._key[4][0] == 0
 
     @property
     def core(self) -> "Version":
         """This version without its prerelease part."""
-        return self if self._key[3][0] else Version.of(*self._key[:3])
+        if not self.is_prerelease:
+            return self
+        return Version.parse(self._text.partition("-")[0]) if self.stored else Version.of(*self._key[:3])
 
     @property
     def next_major(self) -> "Version":
@@ -101,4 +118,4 @@ class Version:
     @property
     def just_below(self) -> "Version":
         """A position below this version and above every lower one."""
-        return Version((*self._key[:4], 0), f"below {self}")
+        return Version((*self._key[:5], 0), f"below {self}")

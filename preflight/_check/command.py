@@ -4,6 +4,7 @@ import argparse
 import json
 import os
 import sys
+from collections.abc import Mapping
 from dataclasses import replace
 
 from preflight._check import record
@@ -58,7 +59,7 @@ def show(decision: Decision, output: str) -> int:
     return report.EXIT_STATUS[decision.verdict]
 
 
-def judge(session: Session, args: argparse.Namespace) -> Decision:
+def judge(session: Session, args: argparse.Namespace, environment: Mapping[str, str] = os.environ) -> Decision:
     if args.origin is not None and session.file is not None:
         raise BadInput("--from and --receipt both say what is installed. Give one of them.")
     if args.begin and (args.origin is not None or args.to or args.now):
@@ -80,7 +81,7 @@ def judge(session: Session, args: argparse.Namespace) -> Decision:
     question = Question(
         bundle, target, now, settings, commands, args.rollback, args.revision, args.marker, args.chart, args.lock
     )
-    question = with_what_the_chart_found(question, os.environ)
+    question = with_what_the_chart_found(question, environment)
     question = replace(question, is_hook=stamp.by.startswith("helm/"), mode=from_chart("MODE") or "enforce")
     if args.origin is not None:
         from preflight._verdict.supposed import predict, suppose
@@ -102,7 +103,7 @@ def judge(session: Session, args: argparse.Namespace) -> Decision:
         from preflight._check.locking import decide_with_lock
 
         return decide_with_lock(session, question, facts, stamp)
-    if session.cluster and session.file is None and facts.may_be_locked:
+    if session.cluster and session.file is None and record.may_be_locked(facts):
         facts = _with_lock_state(question, facts, session.cluster)
     return record.decide_and_record(question, facts, session.store, stamp)
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from preflight._check.record import decide_and_record
+from preflight._check.record import decide_and_record, may_be_locked
 from preflight._rules.lock import lock_failed
 from preflight._verdict.decide import Decision
 from preflight._verdict.facts import Facts, Question
@@ -26,7 +26,7 @@ def decide_with_lock(session: Session, question: Question, facts: Facts, stamp: 
 
     # A lock that cannot be had must stop the move before an attempt is recorded.
     def read() -> bool:
-        in_force = facts.may_be_locked and locking.store.is_in_force()
+        in_force = may_be_locked(facts) and locking.store.is_in_force()
         if question.lock == "on" or in_force:
             locking.store.check_rights()
         return in_force

@@ -7,8 +7,8 @@ from preflight._verdict import reconcile
 from preflight._verdict.decide import Decision, decide, in_mode
 from preflight._verdict.facts import Facts, Question
 from preflight._verdict.move import undecided
-from receipt._policy.baseline import Baseline, Drifted, Fresh, MarkerMissing
-from receipt._state import attempts, migration_state
+from receipt._policy.baseline import Baseline
+from receipt._state import refusals
 from receipt._state.history import Stamp, noted
 from receipt._state.release import check_owner
 from receipt._state.store import Store, once
@@ -23,7 +23,7 @@ def recorded(receipt: Receipt, stamp: Stamp, decision: Decision) -> Receipt:
         receipt = replace(receipt, mode=None if move.mode == "enforce" else move.mode)
     if decision.would_be:
         blocking = [one for one in decision.would_be.findings if one.severity in ("refusal", "undecided")]
-        receipt = attempts.with_passed(
+        receipt = refusals.with_passed(
             receipt, (Passed(code=f.code, subject=f.subject, to=move.target) for f in blocking)
         )
     if decision.move.facts.members:
@@ -39,47 +39,20 @@ def _with_verdict(receipt: Receipt, stamp: Stamp, decision: Decision) -> Receipt
     receipt = reconcile.with_done_attempt_closed(receipt, stamp, move.facts, move.target)
     if move.facts.locked is False and receipt.lock:
         receipt = noted(replace(receipt, lock=None), stamp, "found the lock lifted", reason="its policy was deleted")
-    if decision.verdict != "allowed":
-        # A rollback's hook carries the number of the old revision, which may well have run.
-        revision = None if question.rollback else question.revision
-        summary, applied = headline(decision), None if receipt.version else baseline.last_applied
-        return attempts.refuse(
-            receipt, stamp, move.target, summary, revision, rollback=question.rollback, applied=applied
-        )
+    if decision.verdict == "allowed":
+        from preflight._check.allowed_move import with_attempt
 
-    receipt = reconcile.with_prechecked_moves(receipt, stamp, move.facts, move.bundle.stack_names)
-    if move.returns_to_last_applied:
-        # With no attempt, the writer records this version only if that is safe.
-        return attempts.use_waivers(receipt, stamp, move.target, decision.waivers)
-    lowest = baseline.unchecked if isinstance(baseline, Drifted) else baseline.lowest
-    highest, previous = baseline.highest, baseline.last_applied
-    if isinstance(baseline, Drifted) and baseline.is_undone:
-        # The unchecked release stays outside the attempt, so that a later gate judges it again if this move fails.
-        lowest, highest, previous = receipt.lowest, receipt.highest, None
-    elif marker := reconcile.current_marker(move.facts, receipt):
-        receipt = migration_state.declare_irreversible(receipt, marker.irreversible, marker.version)
-    if baseline.source == "unrecorded":
-        receipt = replace(receipt, attempt=None)
-    elif baseline.source == "adoption" or isinstance(baseline, Drifted | MarkerMissing):
-        from preflight._check.corrections import corrected
+        return with_attempt(receipt, stamp, decision)
+    # A rollback's hook carries the number of the old revision, which may well have run.
+    revision = None if question.rollback else question.revision
+    summary, applied = headline(decision), None if receipt.version else baseline.last_applied
+    return refusals.refuse(receipt, stamp, move.target, summary, revision, rollback=question.rollback, applied=applied)
 
-        receipt = corrected(receipt, stamp, decision)
-    is_fresh = isinstance(baseline, Fresh)
-    starts_marked = baseline.last_applied is not None or isinstance(baseline, Fresh | MarkerMissing)
-    return attempts.begin(
-        receipt,
-        stamp,
-        move.bundle,
-        lowest=lowest,
-        highest=highest,
-        fresh=is_fresh,
-        waivers=decision.waivers,
-        revision=question.revision,
-        previous=previous,
-        marked=starts_marked and bool(question.marker),
-        downgrade=None if is_fresh else move.policy.downgrade,
-        marker=question.marker,
-    )
+
+def may_be_locked(facts: Facts) -> bool:
+    """True unless the receipt shows that there is no lock. Its policy outlives a receipt that was deleted."""
+    receipt = facts.receipt
+    return receipt is None or (isinstance(receipt, Receipt) and bool(receipt.lock or not receipt.version))
 
 
 def decide_and_record(question: Question, facts: Facts, store: Store, stamp: Stamp) -> Decision:

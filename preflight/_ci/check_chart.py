@@ -7,7 +7,7 @@ from functools import cached_property
 from preflight._check.command import judge, show
 from preflight._ci.problems import Gap
 from preflight._ci.rendered import Chart, Customer, read_chart
-from preflight._helm.charts import is_chart, read_source
+from preflight._helm.charts import is_chart, passes_app_version, read_release
 from preflight._verdict.supposed import without_gate
 from receipt._commands.session import Session
 from receipt._parse.bundle import parse_bundle
@@ -28,7 +28,9 @@ def check_chart(args: argparse.Namespace) -> int:
         args.release = chart.release
         args.chart = args.chart or environment.get("UPGRADE_GATE_CHART")
         args.marker = environment.get("UPGRADE_GATE_MARKER") if args.marker is None else args.marker
-    decision = judge(session, args)
+    is_app_version = chart.judges_app_version if isinstance(chart, Chart) else passes_app_version(args.bundle)
+    args.chart = args.chart or read_release(args.bundle).name
+    decision = judge(session, args, {"UPGRADE_GATE_JUDGES": "app"} if is_app_version else {})
     if isinstance(chart, Gap):
         decision = replace(decision, notes=(*decision.notes, f"Not checked: {chart.what}. {chart.why}"))
     elif not (chart.has_gate or chart.is_part_of_a_stack or decision.move.bundle.members or args.to):
@@ -62,7 +64,8 @@ class _ChartSession(Session):
             document, version = chart.bundle_document(), chart.hook.version
             self.instance = self.instance or chart.hook.instance
         else:
-            _, document, _, version = read_source(self.args.bundle)
+            source = read_release(self.args.bundle)
+            document, version = source.document, source.version
         if document is None:
             raise BadInput(f"{self.args.bundle}: has no bundle.yaml. Add one, and keep it out of .helmignore.")
         bundle = parse_bundle(

@@ -43,6 +43,7 @@ def lint(args: argparse.Namespace) -> int:
     lines = table([list(bundle.values()) for bundle in bundles]) + problems.gaps_as_text(gaps)
     lines += problems.as_annotations(found) if session.output == "github" else problems.as_text(found)
     not_checked = [gap._asdict() | {"files": files} for gap, files in gaps.items()]
-    findings = [problem._asdict() for problem in found]
-    session.say("\n".join(lines), {"bundles": bundles, "findings": findings, "notChecked": not_checked})
-    return 1 if found else 0
+    findings = [problem._asdict() for problem in found if not problem.is_note]
+    notes = [problem._asdict() for problem in found if problem.is_note]
+    session.say("\n".join(lines), {"bundles": bundles, "findings": findings, "notes": notes, "notChecked": not_checked})
+    return 1 if findings else 0

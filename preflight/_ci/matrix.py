@@ -67,6 +67,8 @@ def matrix(args: argparse.Namespace) -> int:
         raise BadInput(f"{conflict.file}: {conflict.message} {conflict.remedy}")
     expected = _expected(args.expect) if args.expect else None
     series = series_of(releases)
+    if releases[-1].chart_version:
+        warn("These are app versions, not chart versions. -o json names the chart of each.")
     for note in gaps_as_text(files_by_gap(unchecked_in(releases))):
         warn(note)
 

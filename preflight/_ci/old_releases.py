@@ -17,7 +17,9 @@ from receipt.version import Version
 
 def series_of(releases: Sequence[Release], *, as_if_gated: bool = False) -> Series:
     """Makes the Series of one stack's releases, which come oldest first."""
-    ungated = [] if as_if_gated else [r.version for r in releases if r.chart and not r.chart.has_gate]
+    # A chart with no bundle promises no gate.
+    candidates = [release for release in releases if not (as_if_gated and release.document.value)]
+    ungated = [release.version for release in candidates if release.chart and not release.chart.has_gate]
     return Series((release.bundle for release in releases), ungated=ungated, unrecorded=set(_unrecorded(releases)))
 
 

@@ -5,6 +5,9 @@ from typing import NamedTuple
 
 from receipt._text import one_line
 
+# These do not change the exit status.
+_NOTES = ("backport-missing", "blocked-one-release")
+
 
 class Problem(NamedTuple):
     code: str
@@ -12,6 +15,10 @@ class Problem(NamedTuple):
     remedy: str
     file: str
     line: int | None = None
+
+    @property
+    def is_note(self) -> bool:
+        return self.code in _NOTES
 
 
 class Gap(NamedTuple):
@@ -49,8 +56,10 @@ def as_text(problems: Sequence[Problem]) -> list[str]:
     lines = []
     for problem in problems:
         where = file_and_line(problem.file, problem.line)
-        lines += [one_line(f"{where}: {problem.code}: {problem.message}"), f"  {one_line(problem.remedy)}"]
-    return [*lines, f"{len(problems) or 'No'} finding{'' if len(problems) == 1 else 's'}."]
+        message = f"Note: {problem.message}" if problem.is_note else problem.message
+        lines += [one_line(f"{where}: {problem.code}: {message}"), f"  {one_line(problem.remedy)}"]
+    count = sum(not problem.is_note for problem in problems)
+    return [*lines, f"{count or 'No'} finding{'' if count == 1 else 's'}."]
 
 
 def as_annotations(problems: Sequence[Problem]) -> list[str]:
@@ -59,7 +68,8 @@ def as_annotations(problems: Sequence[Problem]) -> list[str]:
     def escaped(text: str, also: str = "") -> str:
         return "".join(f"%{ord(c):02X}" if c in "%\r\n" + also else c for c in text)
 
-    return [
-        f"::error file={escaped(p.file, ':,')},line={p.line or 1},title={p.code}::{escaped(f'{p.message} {p.remedy}')}"
-        for p in problems
-    ]
+    def annotation(one: Problem) -> str:
+        place = f"file={escaped(one.file, ':,')},line={one.line or 1},title={one.code}"
+        return f"::{'notice' if one.is_note else 'error'} {place}::{escaped(f'{one.message} {one.remedy}')}"
+
+    return list(map(annotation, problems))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from preflight._ci import progress
 from preflight._ci.problems import Gap, Problem, Unchecked
 from preflight._ci.rendered import Chart, Customer, read_chart
-from preflight._helm.charts import is_chart, read_source
+from preflight._helm.charts import app_version_of, is_chart, passes_app_version, read_release, read_source
 from preflight._helm.rendering import dig, has_helm
 from receipt._parse.bundle import parse_bundle
 from receipt._parse.document import Document, FieldPath
@@ -33,6 +33,8 @@ class Release(NamedTuple):
     # With the vars that the chart passes, even where `bundle` is for any customer. Set whenever `chart` is.
     given: Bundle | None = None
     gaps: tuple[Gap, ...] = ()
+    # The version of its chart, if `version` is an app version.
+    chart_version: Version | None = None
 
     @property
     def version(self) -> Version:
@@ -88,7 +90,7 @@ def _releases(
     args: argparse.Namespace, customer: Customer, any_customer: bool, charts: Mapping[str, Chart | Gap]
 ) -> list[Release]:
     stack_version, variables = vars(args).get("stack_version"), dict(vars(args).get("var", []))
-    by_app = _goes_by_app_version([chart for chart in charts.values() if isinstance(chart, Chart)])
+    by_app = any(_judges_app_version(path, chart) for path, chart in charts.items())
     inputs = [_input(path, charts.get(path, _BUNDLE_FILE), by_app, stack_version) for path in args.bundles]
     declared = {name for entry in inputs if entry.document for name in _declared_vars(entry.document)}
     for name in variables.keys() - declared:
@@ -99,7 +101,11 @@ def _releases(
     releases = _under_todays_names(releases)
     bundles = sorted((release.bundle for release in releases), key=lambda bundle: bundle.version)
     releases += [_from_before_receipts(entry, bundles) for entry in inputs if not entry.document]
-    return sorted(releases, key=lambda release: (release.version, release.path))
+    if by_app:
+        releases = [one._replace(chart_version=read_source(one.path).version) for one in releases]
+    return sorted(
+        releases, key=lambda release: (release.version, release.chart_version or release.version, release.path)
+    )
 
 
 def _under_todays_names(releases: list[Release]) -> list[Release]:
@@ -112,17 +118,16 @@ def _under_todays_names(releases: list[Release]) -> list[Release]:
     ]
 
 
-def _goes_by_app_version(charts: list[Chart]) -> bool:
-    """Whether the hooks are given the appVersion, which is then the version of the charts that have none too."""
-    for chart in sorted(charts, key=lambda chart: chart.version):
-        if chart.hook and chart.app_version != chart.version:
-            return chart.app_version is not None and chart.hook.version == chart.app_version
-    return False
+def _judges_app_version(path: str, chart: Chart | Gap) -> bool:
+    return chart.judges_app_version if isinstance(chart, Chart) else passes_app_version(path)
 
 
 def _input(path: str, chart: Chart | Gap, by_app: bool, stack_version: Version | None) -> _Input:
+    """If any chart of a series has its app version judged, that is the version of those with no hooks too."""
     if isinstance(chart, Gap):
-        _, document, _, version = read_source(path)
+        source = read_release(path)
+        document = source.document
+        version = app_version_of(path) if by_app and not document else source.version
     else:
         document = chart.bundle_document()
         version = chart.hook.version if chart.hook else (by_app and chart.app_version) or chart.version

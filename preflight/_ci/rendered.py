@@ -54,6 +54,13 @@ class Chart(NamedTuple):
         return self.hook is not None and self.hook.is_gate
 
     @property
+    def judges_app_version(self) -> bool:
+        """True if its hooks are given the appVersion or a tag. An older library does not say so itself."""
+        given = self.hook.version if self.hook else None
+        is_the_apps = given is not None and given != self.version and given == self.app_version
+        return is_the_apps or bool(self.hook and self.hook.judges_app_version)
+
+    @property
     def workloads(self) -> list[Manifest]:
         return [found for found in self.objects if found.kind in WORKLOAD_KINDS]
 

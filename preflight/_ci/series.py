@@ -2,7 +2,8 @@
 
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import pairwise
 from typing import NamedTuple
@@ -10,8 +11,8 @@ from typing import NamedTuple
 from preflight._verdict.decide import Decision
 from preflight._verdict.facts import Facts, Question
 from preflight._verdict.supposed import predict
-from receipt._policy.checkpoints import Hop
-from receipt.bundle import Bundle
+from receipt._policy.route import Hop
+from receipt.bundle import Bundle, Migration
 from receipt.model import Declared, Installed, Receipt, Task
 from receipt.version import Version
 
@@ -50,17 +51,18 @@ class Series:
         self.bundles = [bundle.with_blocked(policy.blocked) for bundle in ordered]
         self.versions = [bundle.version for bundle in ordered]
         self._ranks = [policy.rank(version) for version in self.versions]
-        blocked = {bad.version for bad in policy.blocked}
-        blocked |= {b.version for b in ordered for bad in b.policy.blocked if bad.version == b.version}
-        self._usable = [index for index, version in enumerate(self.versions) if version not in blocked]
+        self._usable = [index for index, one in enumerate(self.bundles) if not one.policy.block_on(one.version)]
         self.choices = self._best_first(self._usable)
         self._ungated = frozenset(ungated)
         self._unrecorded = {index for index, version in enumerate(self.versions) if version in unrecorded}
-        # Neighbours of which one is unrecorded. Answers do not change in one direction across them.
-        known = [index not in self._unrecorded for index in range(len(ordered))]
-        self._breaks = [i for pair in pairwise(range(len(known))) if known[pair[0]] != known[pair[1]] for i in pair]
+        self.lacking = lacking_backports(ordered)
+        # Answers do not change in one direction across the edges of these groups of releases.
+        groups = [self._unrecorded, *map(set, self.lacking.values())]
+        groups += [{i for i, one in enumerate(ordered) if m.id in one.migration_ids} for m in self.lacking]
+        neighbours = pairwise(range(len(ordered)))
+        self._breaks = [i for a, b in neighbours if any((a in one) != (b in one) for one in groups) for i in (a, b)]
         self._questions = [Question(bundle, bundle.version, _ANY_TIME) for bundle in self.bundles]
-        self._facts = _clusters(self.bundles)
+        self._facts = _clusters(self.bundles, self.lacking)
         self._columns: dict[int, _Column] = {}
         self._known: dict[Answer, Answer] = {}
         self._members: dict[Hop, list[int]] = {}
@@ -76,8 +78,23 @@ class Series:
         decision = self.decision(origin, target)
         refusals = [finding for finding in decision.findings if finding.severity == "refusal"]
         hop = next(decision.hops(), None) if all(finding.checkpoints for finding in refusals) else None
-        answer = Answer(tuple(dict.fromkeys(f.code for f in refusals)), hop._replace(reason="") if hop else None)
+        codes = tuple(dict.fromkeys(finding.code for finding in refusals))
+        if not hop and codes == ("receipt-missing",):
+            hop = self._hop_to_a_known_version(origin, target)
+        elif not hop and codes == ("migration-incomplete",):
+            # Every supposed cluster has finished its migrations, so this one is older than a backport.
+            ends = [m.required_before for m, found in self.lacking.items() if origin in found]
+            hop = Hop(self.versions[origin + 1], min(ends)) if ends else None
+        answer = Answer(codes, hop._replace(reason="") if hop else None)
         return self._known.setdefault(answer, answer)
+
+    def _hop_to_a_known_version(self, origin: int, target: int) -> Hop | None:
+        """The first hop from a release that shows no version, towards an ungated one that does."""
+        ungated = (index for index in range(origin + 1, target) if self.versions[index] in self._ungated)
+        if not (showing := [self.versions[index] for index in ungated if index not in self._unrecorded]):
+            return None
+        by_policy = next(predict(self._questions[target], self._facts[origin]).hops(), None)
+        return by_policy or Hop(showing[0], showing[-1].next_patch)
 
     def look_up(self, origin: int, target: int) -> Answer:
         """The same as `answer`, but faster for a caller that will ask about most origins."""
@@ -187,26 +204,42 @@ class Series:
         return sorted(indexes, key=lambda index: (self.versions[index].is_prerelease, -index))
 
 
-def _clusters(bundles: list[Bundle]) -> list[Facts]:
+def lacking_backports(bundles: Sequence[Bundle]) -> dict[Migration, list[int]]:
+    """For each migration, the releases in its range that lack it though a lower one has it. They come oldest first."""
+    due: dict[str, Migration] = {}
+    lacking: dict[Migration, list[int]] = {}
+    for index, bundle in enumerate(bundles):
+        version = bundle.version.core
+        due = {m.id: m for m in (*bundle.migrations, *due.values()) if m.introduced_in <= version < m.required_before}
+        for name in sorted(due.keys() - bundle.migration_ids):
+            lacking.setdefault(due[name], []).append(index)
+    return lacking
+
+
+def _clusters(bundles: list[Bundle], lacking: dict[Migration, list[int]]) -> list[Facts]:
     """For each release, a cluster that runs it and has finished every migration that came before."""
     migrations = {migration for bundle in bundles for migration in bundle.migrations if migration.enabled}
     ordered = sorted(migrations, key=lambda migration: migration.introduced_in)
     declared = {
         m.id: Declared(introduced_in=m.introduced_in, irreversible=True) for m in reversed(ordered) if m.irreversible
     }
+    declared |= {m.id: replace(declared[m.id], required_before=m.required_before) for m in lacking if m.id in declared}
     done, clusters = Task(state="complete"), []
     # By their number, so that the patches of a line share one.
     finished: dict[int, dict[str, Task]] = {}
-    for bundle in bundles:
+    for index, bundle in enumerate(bundles):
         count = bisect_right(ordered, bundle.policy.rank(bundle.version), key=lambda m: m.introduced_in)
         if count not in finished:
             finished[count] = {migration.id: done for migration in ordered[:count]}
+        tasks = finished[count]
+        if absent := {migration.id for migration, found in lacking.items() if index in found}:
+            tasks = {name: task for name, task in tasks.items() if name not in absent}
         installed = Installed(version=bundle.version, digest=bundle.digest, downgrade=bundle.policy.downgrade)
         receipt = Receipt(
             version=bundle.version,
             digest=bundle.digest,
             installed=installed,
-            migrations=finished[count],
+            migrations=tasks,
             declared=declared,
         )
         clusters.append(Facts(receipt, supposed=True))

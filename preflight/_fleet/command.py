@@ -45,7 +45,7 @@ def fleet(args: argparse.Namespace) -> int:
     scope = Scope(bundle.stack, flag("namespace"), flag("instance"), bundle.former_stacks)
     judge = Judge(target, scope, datetime.now(UTC), flag("kubeconfig"))
 
-    survey = Survey(bundle.stack, str(bundle.version))
+    survey = Survey(bundle.stack, str(bundle.version), is_app_version=bool(target.app_of_chart))
     for entry in (*_from_files(judge, args.sources), *_from_clusters(judge, contexts, session.timeout)):
         survey.add(entry)
     print(FORMS[session.output](survey))

@@ -40,9 +40,8 @@ class Judge:
         instance = found.instance or self.scope.instance or self.scope.stack
         namespace = found.namespace or self.scope.namespace or "default"
         kubeconfig = self.kubeconfig if cluster else None
-        return CommandBuilder(
-            instance, namespace, found.release or instance, kubeconfig=kubeconfig, context=found.context
-        )
+        names = CommandBuilder(instance, namespace, found.release or instance, app_of_chart=self.target.app_of_chart)
+        return replace(names, kubeconfig=kubeconfig, context=found.context)
 
     def _decide(self, found: Installation, commands: CommandBuilder, cluster: Cluster | None) -> Decision:
         receipt = AsRead(found).load() or Receipt()

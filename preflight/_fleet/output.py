@@ -24,6 +24,7 @@ class Survey:
     target: str
     rows: list[Row] = field(default_factory=list)
     skipped: list[Skipped] = field(default_factory=list)
+    is_app_version: bool = False
 
     def add(self, entry: Row | Skipped) -> None:
         if isinstance(entry, Row):
@@ -84,7 +85,7 @@ FORMS: dict[str, Callable[[Survey], str]] = {"text": as_text, "markdown": as_mar
 
 
 def _title(survey: Survey) -> str:
-    return f"{survey.stack} {survey.target}: {tally(survey)}."
+    return f"{survey.stack} {'app version ' if survey.is_app_version else ''}{survey.target}: {tally(survey)}."
 
 
 def _groups(survey: Survey) -> Iterator[tuple[str, list[Row]]]:

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from preflight._helm.charts import read_source
+from preflight._ci.rendered import Chart, Customer, read_chart
+from preflight._helm.charts import is_chart, read_release
 from preflight._read.expressions import compile_all
 from receipt._parse.bundle import checked, parse_bundle
 from receipt.bundle import Bundle
@@ -15,10 +16,14 @@ class Target:
     """The release that is asked about. Raises BadInput for a bad bundle, before any source is read."""
 
     def __init__(self, path: str, version: Version | None, given: Mapping[str, str]) -> None:
-        source = read_source(path)
+        source = read_release(path)
+        chart = read_chart(path, Customer()) if is_chart(path) else None
+        if isinstance(chart, Chart) and chart.hook and chart.hook.version:
+            source = source._replace(version=chart.hook.version, is_app_version=chart.judges_app_version)
         if source.document is None:
             raise BadInput(f"{path}: has no bundle.yaml. Add one, and keep it out of .helmignore.")
         self.chart = source.name
+        self.app_of_chart = source.name if source.is_app_version else None
         self._document, self._version, self._given = source.document, version or source.version, given
         self._bundles: dict[object, Bundle] = {}
         self.usual = self.bundle({})

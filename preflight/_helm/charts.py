@@ -1,6 +1,7 @@
 """Finds a release's bundle and version in a bundle file, a chart folder or a packaged chart."""
 
 import os
+import re
 import tarfile
 import zlib
 from collections.abc import Callable
@@ -12,6 +13,8 @@ from receipt.errors import BadInput
 from receipt.version import Version
 
 _FILES = ("Chart.yaml", "bundle.yaml")
+# An include of ours that passes a version, up to the end of its action.
+_PASSED_VERSION = re.compile(rb'"upgrade-gate\.v1\.(?:guard|precheck|hooks|gate|writer)"[^}]*?"version"\s+([^}]*)')
 _PACKAGES = (".tgz", ".tar.gz")
 
 
@@ -22,6 +25,7 @@ class Source(NamedTuple):
     # These are the chart's, and None for a bundle that stands alone.
     name: str | None = None
     version: Version | None = None
+    is_app_version: bool = False
 
 
 def read_source(path: str) -> Source:
@@ -42,6 +46,32 @@ def read_source(path: str) -> Source:
     fields = chart.value if isinstance(chart.value, dict) else {}
     version = parse_field(chart, ("version",), Version.parse, str(fields.get("version") or ""))
     return Source(path, files.get("bundle.yaml"), fields.get("name"), version)
+
+
+def app_version_of(path: str) -> Version | None:
+    """The appVersion of a chart. The path may name a file in its folder."""
+    about = chart_files(_chart_of(path), "Chart.yaml".__eq__).get("Chart.yaml", b"")
+    fields = parse_document(about, f"{path}/Chart.yaml").value
+    return version_or_none(fields.get("appVersion")) if isinstance(fields, dict) else None
+
+
+def passes_app_version(path: str) -> bool:
+    """Whether a chart's templates pass the gate its appVersion, perhaps as a tag's default. It needs no rendering."""
+    templates = chart_files(_chart_of(path), lambda name: name.startswith("templates/"))
+    passed = [found for text in templates.values() for found in _PASSED_VERSION.findall(text)]
+    return any(b".Chart.AppVersion" in expression for expression in passed)
+
+
+def read_release(path: str) -> Source:
+    """As `read_source`, with the version that the gate would judge under the chart's own values."""
+    source = read_source(path)
+    if source.version and passes_app_version(path):
+        return source._replace(version=app_version_of(path), is_app_version=True)
+    return source
+
+
+def _chart_of(path: str) -> str:
+    return path if is_chart(path) else os.path.dirname(path) or "."
 
 
 def version_or_none(value: object) -> Version | None:

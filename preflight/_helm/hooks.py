@@ -39,6 +39,10 @@ class Hook(NamedTuple):
         return self.is_precheck or not self.is_gate
 
     @property
+    def judges_app_version(self) -> bool:
+        return self.environment.get("UPGRADE_GATE_JUDGES") == "app"
+
+    @property
     def instance(self) -> str:
         return self.flags["--instance"]
 
@@ -121,4 +125,5 @@ def _precheck_of(config_map: dict[str, Any]) -> Hook | None:
     files = {f"upgrade-gate/{name}": data[name] for name in ("bundle.yaml", "settings.json")}
     marker = metadata["name"].removesuffix(FINISHED_SUFFIX) + MARKER_SUFFIX
     environment = {"UPGRADE_GATE_MARKER": marker, "UPGRADE_GATE_CHART": data["chart"]}
+    environment["UPGRADE_GATE_JUDGES"] = data.get("judges", "chart")
     return Hook(flags, files, True, environment, is_precheck=True)

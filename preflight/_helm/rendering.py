@@ -190,3 +190,11 @@ class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[mi
 
 for _tag in ("tag:yaml.org,2002:value", "tag:yaml.org,2002:timestamp", None):
     _Loader.add_constructor(_tag, _Loader.construct_scalar)
+
+
+def load_values(text: str) -> Any:
+    """The content of a chart's values.yaml. None if it is no YAML, which Helm will say in its own words."""
+    try:
+        return next(yaml.load_all(text, _Loader), None)
+    except (yaml.YAMLError, ValueError):
+        return None

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from preflight._helm.charts import read_source, version_or_none
-from preflight._helm.rendering import NotRendered, dig, render
+from preflight._helm.rendering import NotRendered, dig, load_values, render
 from preflight._init.changes import Plan, text_of
 from preflight._init.chart_survey import NAMESPACE, RELEASE, ChartMetadata, Survey, survey_chart
 from preflight._init.dependency import add_dependency, dependencies_file, dependencies_in
@@ -30,7 +30,7 @@ _BY_HAND = "Nothing was written. Correct that and run init again, or add the gat
 
 def plan_chart(args: argparse.Namespace) -> Plan:
     folder = Path(args.chart)
-    chart = _read_chart(folder)
+    chart = _read_chart(folder, args.judge)
     plan = Plan()
     add_dependency(plan, folder)
     includes = [
@@ -39,8 +39,8 @@ def plan_chart(args: argparse.Namespace) -> Plan:
     try:
         if not includes:
             _add_gate(plan, folder, chart, args)
-        elif args.stack or args.stack_version:
-            raise BadInput(f"{includes[0]} has the include already. Leave out --stack and --stack-version.")
+        elif args.stack or args.stack_version or args.judge:
+            raise BadInput(f"{includes[0]} has the include already. Leave out --stack, --stack-version and --judge.")
         else:
             _check_kind_of_include(plan, includes[0], no_hooks=args.no_hooks)
     except NotRendered as error:
@@ -63,7 +63,7 @@ def _check_kind_of_include(plan: Plan, path: Path, *, no_hooks: bool) -> None:
         plan.notes.append(f"{path} has only the precheck. To add the hooks, include {_GUARD} there, with your image.")
 
 
-def _read_chart(folder: Path) -> ChartMetadata:
+def _read_chart(folder: Path, judge: str | None) -> ChartMetadata:
     if not (folder / "Chart.yaml").is_file():
         raise BadInput(f"{folder}: is no folder with a Chart.yaml. Name the chart's source, and not a package.")
     fields = read_document(str(folder / "Chart.yaml")).value
@@ -72,7 +72,11 @@ def _read_chart(folder: Path) -> ChartMetadata:
     source = read_source(str(folder))
     if not (source.name and source.version):
         raise BadInput(f"{folder / 'Chart.yaml'}: has no name. Add one.")
-    return ChartMetadata(str(folder), str(source.name), source.version, version_or_none(fields.get("appVersion")))
+    app_version = version_or_none(fields.get("appVersion"))
+    if judge == "app" and not app_version:
+        raise BadInput(f"{folder / 'Chart.yaml'}: its appVersion is no version. Set one, or give --judge chart.")
+    defaults = load_values(text_of(folder / "values.yaml")) if (folder / "values.yaml").exists() else None
+    return ChartMetadata(str(folder), str(source.name), source.version, app_version, defaults, judge)
 
 
 def _add_gate(plan: Plan, folder: Path, chart: ChartMetadata, args: argparse.Namespace) -> None:
@@ -87,23 +91,26 @@ def _add_gate(plan: Plan, folder: Path, chart: ChartMetadata, args: argparse.Nam
         raise BadInput(f"The chart's name, {chart.name!r}, gives the stack none. Give --stack.")
 
     if "footprint" in own:
-        survey = Survey(notes=[f"{path} was there already, and is kept as it is."])
+        survey = Survey(by_app_version=chart.judge == "app", notes=[f"{path} was there already, and is kept as it is."])
     elif own:
+        # Its rules are in the chart's versions, unless the vendor says otherwise.
+        chart = chart._replace(judge=chart.judge or ("chart" if own.keys() & {"legacyMarker", "version"} else None))
         survey = survey_chart(chart, stack, args.values, has_hooks=not args.no_hooks)
         if own.keys() & {"legacyMarker", "version"}:
-            survey.legacy_marker, survey.by_app_version = None, False
+            survey.legacy_marker = None
         plan.write(path, edited(path.read_bytes(), _surveyed_fields(survey, own.get("vars"))))
     else:
         survey = survey_chart(chart, stack, args.values, has_hooks=not args.no_hooks)
         # With no marker, there must be a line of releases that lets in a cluster of unknown version.
-        since = args.stack_version or (None if survey.legacy_marker else chart.version)
+        own_version = chart.app_version if survey.by_app_version else chart.version
+        since = args.stack_version or (None if survey.legacy_marker else own_version)
         fields = _surveyed_fields(survey, None)
         if since and not survey.legacy_marker:
             survey.notes += _advice_with_no_marker(since, is_given=bool(args.stack_version), no_hooks=args.no_hooks)
-            fields = fields if args.no_hooks else {("legacyMarker",): {"helm": "chart"}, **fields}
-        plan.write(path, edited(_new_bundle(stack, since), fields))
-    if survey.by_app_version:
-        plan.notes.append("Your releases show only their appVersion, so the gate judges that, not the chart's version.")
+            record = "app" if survey.by_app_version else "chart"
+            fields = fields if args.no_hooks else {("legacyMarker",): {"helm": record}, **fields}
+        plan.write(path, edited(_new_bundle(stack, since, has_tag=bool(survey.tag_paths)), fields))
+    plan.notes.append(_which_version(survey))
     if survey.legacy_marker:
         plan.notes.append("Check that your oldest releases match the footprint and have the legacyMarker too.")
     plan.write(folder / _TEMPLATE, _template(folder, survey, no_hooks=args.no_hooks))
@@ -114,6 +121,16 @@ def _add_gate(plan: Plan, folder: Path, chart: ChartMetadata, args: argparse.Nam
         plan.notes.append(f"Push the hook's image where your customers pull from, and name it in {folder / _TEMPLATE}.")
 
 
+def _which_version(survey: Survey) -> str:
+    if not survey.by_app_version:
+        return "The gate judges the chart's version. For your app's, undo these changes and add --judge app."
+    sources = [f"the value {'.'.join(path)}" for path in survey.tag_paths] + ["the appVersion"]
+    return (
+        f"The gate judges the app version: {', or else '.join(sources)}. Write bundle.yaml in app versions. "
+        "For chart versions, undo these changes and add --judge chart."
+    )
+
+
 def _own_bundle(path: Path) -> dict[str, object]:
     try:
         return dict(checked(read_document(str(path))).value)
@@ -121,13 +138,17 @@ def _own_bundle(path: Path) -> dict[str, object]:
         raise BadInput(f"{error}\nIf that file belongs to another tool, rename it. The gate needs its name.") from None
 
 
-def _new_bundle(stack: str, since: Version | None) -> bytes:
+def _new_bundle(stack: str, since: Version | None, *, has_tag: bool) -> bytes:
     lines = [
         "# What the upgrade gate knows of this release. By default, a customer must install each major in turn.",
         f"stack: {spelled(stack)}",
     ]
+    if since or has_tag:
+        lines.append("policy:")
+    if has_tag:
+        lines += ["  # A tag such as 1.5.0-alpine counts as 1.5.0.", "  suffixes: ignore"]
     if since:
-        lines += ["policy:", "  # The first release that writes a receipt.", f'  receiptsSince: "{since}"']
+        lines += ["  # The first release that writes a receipt.", f'  receiptsSince: "{since}"']
     return "\n".join([*lines, ""]).encode()
 
 
@@ -163,7 +184,10 @@ def _template(folder: Path, survey: Survey, *, no_hooks: bool) -> str:
         values = folder / "values.yaml"
         if values.exists() and re.search(r"^imagePullSecrets:", text_of(values), re.MULTILINE):
             arguments.append('"imagePullSecrets" .Values.imagePullSecrets')
-    if survey.by_app_version:
+    if survey.tag_paths:
+        choices = " | default ".join([*map(_value_at, survey.tag_paths), ".Chart.AppVersion"])
+        arguments.append(f'"version" ({choices} | toString)')
+    elif survey.by_app_version:
         arguments.append('"version" .Chart.AppVersion')
     if survey.variables:
         pairs = [f'\n    "{name}" {_value_at(path)}' for name, (_, path) in survey.variables.items()]

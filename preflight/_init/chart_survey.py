@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from preflight._helm.charts import version_or_none
 from preflight._helm.rendering import Manifest, Rendering, dig, render
+from preflight._init.image_tag import find_image_tag
 from preflight._init.namespaces import Overrides, ValuePath, find_overrides, identities
 from preflight._read.footprint import Found
 from preflight._read.legacy_marker import from_labels
@@ -28,6 +29,16 @@ class ChartMetadata(NamedTuple):
     name: str
     version: Version
     app_version: Version | None
+    # The content of its values.yaml.
+    defaults: Any = None
+    # The vendor's choice of the version to judge, "chart" or "app". None leaves it to the survey.
+    judge: str | None = None
+
+    @property
+    def versions(self) -> dict[Version | None, bool]:
+        """Each version that may be judged, and whether it is the appVersion."""
+        of_the_app = {self.app_version: True} if self.judge != "chart" else {}
+        return of_the_app | ({self.version: False} if self.judge != "app" else {})
 
 
 class _Workload(NamedTuple):
@@ -58,6 +69,8 @@ class Survey:
     legacy_marker: dict[str, str] | None = None
     # Whether that marker shows the chart's appVersion, which must then be the stack's version.
     by_app_version: bool = False
+    # The values that set the tag of the app's image.
+    tag_paths: list[ValuePath] = field(default_factory=list)
     # For each var of the bundle, its default and the value that sets it.
     variables: dict[str, tuple[str, ValuePath]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -87,6 +100,15 @@ def survey_chart(chart: ChartMetadata, stack: str, values: Sequence[str], *, has
     custom = None if has_own_workload or not has_hooks else _custom_resource(usual, namesake)
     if custom and not survey.legacy_marker:
         survey.legacy_marker, survey.by_app_version = _version_label(chart, [custom.manifest]) or (None, False)
+
+    if (
+        chart.app_version
+        and chart.judge != "chart"
+        and (tag := find_image_tag(usual, values, chart.defaults, chart.app_version))
+    ):
+        # A label would show the appVersion, and not a tag that the customer has set.
+        survey.legacy_marker, survey.by_app_version, survey.tag_paths = {"image": tag.pattern}, True, tag.paths
+    survey.by_app_version |= chart.judge == "app"
 
     if not (footprint or custom):
         footprint = [_Entry("${namespace}", ((_INSTANCE, "${release}"),))]
@@ -184,9 +206,9 @@ def _version_label(chart: ChartMetadata, workloads: list[Manifest]) -> tuple[dic
     for label in [*_CHART_LABELS, *(key for key, _ in counts.most_common() if "version" in key.lower())]:
         with suppress(Unreadable):
             shown = set(from_labels(found, label, chart.name))
-            if label not in _CHART_LABELS and shown == {chart.app_version}:
+            if label not in _CHART_LABELS and shown == {chart.app_version} and chart.judge != "chart":
                 return {"label": label}, True
-            if shown == {chart.version}:
+            if shown == {chart.version} and chart.judge != "app":
                 return {"label": label}, False
     return None
 
@@ -200,7 +222,9 @@ def _version_key(chart: ChartMetadata, usual: Rendering, namesake: Rendering) ->
             continue
         for key, value in (found.body.get("data") or {}).items():
             shown = version_or_none(value) if "version" in str(key).lower() else None
-            if shown and shown in (chart.version, chart.app_version):
-                is_app_version = shown != chart.version or (shown == chart.app_version and "app" in key.lower())
+            if shown and shown in chart.versions:
+                is_app_version = chart.versions[shown] or (
+                    not chart.judge and shown == chart.app_version and "app" in key.lower()
+                )
                 return {"configMap": _with_vars(found.name), "key": key}, is_app_version
     return None

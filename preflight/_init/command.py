@@ -20,6 +20,8 @@ def init(args: argparse.Namespace) -> int:
             raise BadInput("--values is for a chart. A helmfile names its own, so leave it out.")
         if args.no_hooks:
             raise BadInput("--no-hooks is for a chart. Only the hooks can check a stack's releases, so leave it out.")
+        if args.judge:
+            raise BadInput("--judge is for a chart. A stack has a version of its own, so leave it out.")
         return show_and_apply(plan_helmfile(args), session, yes=args.yes, dry_run=args.dry_run)
     for name in ("environment", "namespace", "instance", "prune"):
         if vars(args).get(name):

@@ -38,7 +38,7 @@ def find_overrides(usual: Rendering, values: Sequence[str]) -> Overrides:
         movers.setdefault(identity, []).append(path)
 
     emptied = {path: "" for paths in movers.values() for path in paths}
-    unset = (_workloads_with(usual, values, emptied) if emptied else None) or {}
+    unset = (workloads_with(usual, values, emptied) if emptied else None) or {}
     workloads = identities(usual.workloads) | unset
     defaults = {path: workloads[identity].namespace for identity, paths in movers.items() for path in paths}
     return Overrides(movers, defaults)
@@ -47,7 +47,7 @@ def find_overrides(usual: Rendering, values: Sequence[str]) -> Overrides:
 def _moves(usual: Rendering, values: Sequence[str], candidates: list[ValuePath]) -> list[tuple[Identity, ValuePath]]:
     """Finds which value moves which workload. It sets all at once, because a large chart takes seconds to render."""
     by_word = {f"zq7m{index}": path for index, path in enumerate(candidates)}
-    workloads = _workloads_with(usual, values, {path: word for word, path in by_word.items()})
+    workloads = workloads_with(usual, values, {path: word for word, path in by_word.items()})
     if workloads is None:
         # A schema rejects the keys that it does not know.
         halves = (candidates[::2], candidates[1::2]) if len(candidates) > 1 else ()
@@ -59,7 +59,7 @@ def _moves(usual: Rendering, values: Sequence[str], candidates: list[ValuePath])
     return moves + (_moves(usual, values, rest) if moves and rest else [])
 
 
-def _workloads_with(
+def workloads_with(
     usual: Rendering, values: Sequence[str], settings: dict[ValuePath, str]
 ) -> dict[Identity, Manifest] | None:
     """The workloads that the chart renders with these settings. None if it rejects them."""

@@ -14,6 +14,8 @@ from receipt.bundle import WORKLOAD_KINDS
 from receipt.errors import Unreadable
 from receipt.version import Version
 
+# A lone number may be a floating tag or a commit. `_precheck-baseline.tpl` has the same pattern.
+_NUMBERS_IN_TAG = re.compile(r"[vV]?[0-9]{1,19}(\.[0-9]{1,19}){1,3}")
 _CORRECT_IT = "Set it to the installed version, or ask your vendor."
 
 
@@ -73,7 +75,8 @@ def from_images(workloads: Iterable[Found], pattern: str) -> list[Version]:
     """The versions in the images that match. A tag such as `latest` gives none."""
     containers = [one for workload in workloads for one in workload.pod.get("spec", {}).get("containers", [])]
     matches = [re.search(pattern, container.get("image", "").partition("@")[0]) for container in containers]
-    return list(filter(None, (Version.from_tag(match[1] or "") for match in matches if match)))
+    numbers = [_NUMBERS_IN_TAG.match(match[1] or "") for match in matches if match]
+    return [Version.parse(found[0]) for found in numbers if found]
 
 
 def footprint_workloads(cluster: Cluster, question: Question, *, whole: bool = False) -> list[Found]:

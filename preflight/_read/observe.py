@@ -24,6 +24,8 @@ def with_what_the_chart_found(question: Question, environment: Mapping[str, str]
         # The other receipt may know of a stricter policy, or of an irreversible migration.
         bundle = replace(question.bundle, policy=replace(question.bundle.policy, downgrade="never"))
         question = replace(question, bundle=bundle)
+    if environment.get("UPGRADE_GATE_JUDGES") == "app":
+        question = replace(question, place=replace(question.commands, app_of_chart=question.chart_names[0]))
     return replace(question, deployed=environment.get("UPGRADE_GATE_DEPLOYED"), under_other_names=others)
 
 
@@ -96,10 +98,10 @@ def _with_footprint(question: Question, facts: Facts, cluster: Cluster) -> Facts
 
 
 def _with_finished(question: Question, facts: Facts, cluster: Cluster) -> Facts:
-    """Reads what the precheck has left, where its marker is there or an uninstall may have deleted that."""
+    """Reads what the precheck has left, unless the marker shows that a later release has come since."""
     is_prechecked = isinstance(facts.applied, Marker) and facts.applied.precheck
     may_be_uninstalled = facts.applied is None and not facts.has_workloads
-    if not (facts.marker_sought and (is_prechecked or may_be_uninstalled)):
+    if not (facts.marker_sought and (is_prechecked or may_be_uninstalled or isinstance(facts.applied, Unreadable))):
         return facts
     finished = fact(partial(load_marker, cluster, question.commands.namespace, finished_name(facts.marker_sought)))
     if isinstance(finished, Forbidden) and not is_prechecked:

@@ -30,7 +30,7 @@ class RenderedRelease(NamedTuple):
 
     @property
     def blocks_itself(self) -> bool:
-        return any(bad.version == self.bundle.version for bad in self.bundle.policy.blocked)
+        return bool(self.bundle.policy.block_on(self.bundle.version))
 
     @property
     def lacks_its_gate(self) -> bool:

@@ -34,6 +34,13 @@ class CommandBuilder:
     context: str | None = None
     # False if the receipt's ConfigMap must be created before it can be patched.
     has_receipt: bool = True
+    # The chart's name, if the stack's versions are app versions and not the chart's own.
+    app_of_chart: str | None = None
+
+    @property
+    def kind_of_version(self) -> str:
+        """The words to put before a version."""
+        return "app version " if self.app_of_chart else ""
 
     def helm(self, *words: str) -> str:
         return command("helm", *words, "-n", self.namespace, *self.cluster_flags("--kube-context"))
@@ -59,7 +66,7 @@ class CommandBuilder:
     def waive_all(self, findings: list[tuple[str, str | None]], target: Version) -> str:
         """Each finding is a code and a subject."""
         waivers = [Waiver(code=code, subject=subject, to=target, reason=YOUR_REASON) for code, subject in findings]
-        return self._patch({f"waiver.{waiver.key}": plain(waiver) for waiver in waivers})
+        return self._patch({f"waiver.{waiver.key}": plain(waiver, to_store=True) for waiver in waivers})
 
     def adopt(self, target: Version, installed: Version | None = None) -> str:
         values = {"version": str(installed or "INSTALLED_VERSION"), "to": str(target), "reason": YOUR_REASON}

@@ -4,16 +4,16 @@ import os
 from collections.abc import Iterator
 from typing import TextIO
 
-from preflight._report.commands import SEE_BELOW
+from preflight._report.commands import command
 from preflight._verdict.decide import Decision
 from preflight._verdict.move import Finding, Move
 from receipt._policy.baseline import Baseline, Drifted, Fresh, Undetermined
-from receipt._policy.checkpoints import Hop
 from receipt._text import printable
 from receipt.version import Version
 
 EXIT_STATUS = {"allowed": 0, "refused": 1, "undecided": 3}
 
+_IF_UNGATED = "If its chart has no gate, adopt its version in the upgrade after it."
 _COLOURS = {"allowed": "1;32", "refused": "1;31", "refusal": "31", "undecided": "1;33", "warning": "33", "waived": "36"}
 
 
@@ -24,7 +24,7 @@ def wants_colour(stream: TextIO) -> bool:
 def headline(decision: Decision) -> str:
     """One line that stands alone, since some tools show no more."""
     move = decision.move
-    change = f"{move.bundle.stack} {_start(decision)} -> {move.target}"
+    change = f"{move.bundle.stack} {move.commands.kind_of_version}{_start(decision)} -> {move.target}"
     if move.question.rollback:
         change = f"rolling back {change}"
     if decision.would_be:
@@ -34,30 +34,10 @@ def headline(decision: Decision) -> str:
     if decision.verdict == "undecided":
         cause = next(finding for finding in decision.findings if finding.severity == "undecided")
         return f"UNDECIDED: {change} {cause.summary}. Fix the problem below, then try again."
-    advice = _advice(decision)
+    from preflight._report.next_step import next_step
+
+    advice = next_step(decision)
     return f"REFUSED: {change} {decision.refusals[0].summary}. {advice[:1].upper()}{advice[1:]}."
-
-
-def _advice(decision: Decision) -> str:
-    """What to do next: the refusals' own steps, then the first hop of the route."""
-    steps = list(dict.fromkeys(finding.step for finding in decision.refusals if finding.step))
-    if len(steps) > 3:
-        steps = [*steps[:2], "clear the other findings"]
-    hops = decision.route
-    if not hops:
-        return " and ".join(steps) or SEE_BELOW
-    hop = _first_hop(decision, hops[0])
-    advice = f"{' and '.join(steps)}, then {hop}" if steps else f"{hop} first"
-    if decision.refusals[0].code == "receipt-missing":
-        advice += ", or adopt if the receipt was lost"
-    return advice
-
-
-def _first_hop(decision: Decision, hop: Hop) -> str:
-    if not hop.is_exact:
-        return f"install the latest {hop.name}"
-    may_be_running = decision.move.baseline.highest is not None and hop.at_least <= decision.move.baseline.highest
-    return f"apply {hop} again" if may_be_running else f"install {hop}"
 
 
 def _start(decision: Decision) -> str:
@@ -129,7 +109,10 @@ def _ending(decision: Decision) -> list[str]:
     elif move.baseline.source == "legacy-marker" and any(finding.checkpoints for finding in decision.refusals):
         lines.append(f"The cluster shows several versions. State that of its data:{move.commands.adopt(move.target)}")
     if hops and move.baseline.source == "adoption":
-        lines.append("Give the first of these upgrades the same adoption.")
+        lines.append(f"Give the first of these upgrades the same adoption. {_IF_UNGATED}")
+    if move.commands.app_of_chart and (decision.would_be or decision).verdict != "allowed":
+        search = command("helm", "search", "repo", move.commands.app_of_chart, "--versions")
+        lines.append(f"These are app versions, not chart versions. This lists the chart that has each:{search}")
     return lines
 
 

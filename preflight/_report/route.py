@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from preflight._verdict.move import Move
 from receipt._policy.baseline import Drifted
-from receipt._policy.checkpoints import Checkpoint, Hop
-from receipt._policy.route import route
+from receipt._policy.checkpoints import Checkpoint
+from receipt._policy.route import Hop, route
 
 
 def way_up(move: Move, skipped: list[Checkpoint]) -> Iterator[Hop]:
@@ -25,7 +25,8 @@ def way_up(move: Move, skipped: list[Checkpoint]) -> Iterator[Hop]:
 def _after_the_open_move(move: Move, skipped: list[Checkpoint]) -> Iterator[Hop]:
     baseline, attempt, policy = move.baseline, move.receipt.attempt, move.bundle.policy
     end = baseline.unchecked if isinstance(baseline, Drifted) else attempt and attempt.to
-    if end == move.target and move.floor and not move.receipt.version:
+    began_unmarked = not (move.receipt.digest or (attempt and attempt.previous) or move.baseline.last_applied)
+    if end == move.target and move.floor and (began_unmarked or not move.receipt.version):
         # The release from which it began has no hook that could abandon it.
         yield from route(policy, move.floor, skipped, policy.blocked)
         return

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from preflight._report.commands import SEE_BELOW
 from preflight._verdict.move import Finding, Move
 from receipt._policy.baseline import Known, Unversioned
-from receipt._policy.checkpoints import Hop
+from receipt._policy.route import Hop
 
 
 def receipt_missing(move: Move) -> Iterator[Finding]:
@@ -18,6 +18,7 @@ def receipt_missing(move: Move) -> Iterator[Finding]:
         finding = Finding("receipt-missing", "refusal", message, summary="finds no receipt")
 
         first_line = violation.checkpoints[0] if violation.checkpoints else None
+        start_over = _how_to_start_over(move, baseline)
         if move.bundle.members and not move.facts.supposed:
             from preflight._rules.stack import without_receipt
 
@@ -28,20 +29,27 @@ def receipt_missing(move: Move) -> Iterator[Finding]:
                 f"If this installation is older than {since}, install the latest {hop.name} first: it writes the "
                 f"receipt.\nIf it is {since} or newer, the receipt was lost. Do not go back: {_how_to_adopt(move)}"
             )
-            yield finding._replace(remedy=remedy, checkpoints=(first_line,))
+            yield finding._replace(remedy=remedy + start_over, checkpoints=(first_line,))
         elif applied:
             remedy = (
                 f"Either the receipt was lost, or {applied} was applied with no hooks. Do not go back.\n"
                 f"If this cluster reached it by allowed steps, {_how_to_adopt(move)}"
             )
-            if baseline.lone_marker:
-                delete = move.commands.kubectl_in(move.commands.namespace, "delete", "configmap", baseline.lone_marker)
-                remedy += f"\nIf nothing is installed and the data is gone, delete the marker to start over:{delete}"
             step = SEE_BELOW if is_rollback else f"adopt {applied}"
-            yield finding._replace(remedy=remedy, step=step, voids_route=True)
+            yield finding._replace(remedy=remedy + start_over, step=step, voids_route=True)
         else:
             step = SEE_BELOW if is_rollback else "adopt the installed version"
-            yield finding._replace(remedy=f"To adopt it, {_how_to_adopt(move)}", step=step)
+            yield finding._replace(remedy=f"To adopt it, {_how_to_adopt(move)}{start_over}", step=step)
+
+
+def _how_to_start_over(move: Move, baseline: Unversioned) -> str:
+    """Nothing, unless all that was found is what a failed first install has left."""
+    commands, advice = move.commands, "\nIf nothing is installed and the data is gone, delete the {} to start over:{}"
+    if baseline.lone_marker and baseline.last_applied:
+        return advice.format(
+            "marker", commands.kubectl_in(commands.namespace, "delete", "configmap", baseline.lone_marker)
+        )
+    return advice.format("receipt", commands.kubectl("delete")) if baseline.lone_marker and baseline.attempt else ""
 
 
 def _how_to_adopt(move: Move) -> str:
@@ -54,8 +62,9 @@ def _how_to_adopt(move: Move) -> str:
         # Helm's history has the version of the parent chart, or of the stack's gate.
         return f"find which version of {move.bundle.stack} runs. Add this to the upgrade:{commands.adopt(move.target)}"
     # After a refusal `helm list` shows the refused version, so it must never be the advice.
+    which = "your image tag or, if you set none, the APP VERSION" if commands.app_of_chart else "the version"
     return (
-        f"find the version of the revision whose status is `deployed`:{commands.helm('history', commands.release)}"
+        f"find {which} of the revision whose status is `deployed`:{commands.helm('history', commands.release)}"
         f"\nThen add this to the upgrade:{commands.adopt(move.target)}"
     )
 

@@ -4,17 +4,22 @@ from collections.abc import Iterator
 
 from preflight._verdict.move import Finding, Move, refusal
 from receipt._policy.baseline import Unversioned
+from receipt.version import Version
 
 
 def irreversible(move: Move) -> Iterator[Finding]:
     for violation in move.violations("migration-irreversible"):
         name, version = violation.subject, violation.cause
+        assert isinstance(version, Version)
+        lacking, cure = f"releases below {version} cannot use it", f"{version} or later"
+        if move.target >= version:
+            lacking, cure = f"{move.target} does not have it", f"a later release, which has {name}"
         yield refusal(
             violation,
-            f"{name} has changed the data, and releases below {version} cannot use it.",
-            f"Install {version} or later.\nIf you have restored the data from before {name}, waive this:"
+            f"{name} has changed the data, and {lacking}.",
+            f"Install {cure}.\nIf you have restored the data from before {name}, waive this:"
             + move.commands.waive(violation.code, move.target, name),
-            f"choose {version} or later",
+            f"choose {cure}",
             next((migration.url for migration in move.bundle.migrations if migration.id == name), None),
         )
 

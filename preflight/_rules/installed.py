@@ -22,7 +22,9 @@ def untrusted(move: Move) -> Iterator[Finding]:
 
 def receipt_warnings(move: Move) -> Iterator[Finding]:
     receipt, bundle, baseline, now = move.receipt, move.bundle, move.baseline, move.question.now
-    if receipt.version == move.target == bundle.version and receipt.digest not in (None, bundle.digest):
+    # Several charts may carry one app version, each with a bundle of its own.
+    is_same_release = receipt.version == move.target == bundle.version and not move.commands.app_of_chart
+    if is_same_release and receipt.digest not in (None, bundle.digest):
         message = (
             f"{move.target} was applied with another bundle: {one_line(receipt.digest or '')}, now {bundle.digest}."
         )

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from preflight._report.commands import command
 from preflight._verdict.move import Finding, Move, undecided
 from receipt._live_checks import Member
-from receipt._policy.checkpoints import Checkpoint, Hop, crossed_barriers, skipped_checkpoints
+from receipt._policy.checkpoints import Checkpoint, crossed_barriers, skipped_checkpoints
+from receipt._policy.route import Hop
 from receipt._state import completion
 from receipt._state.release import pinned_of
 from receipt.errors import Unreadable

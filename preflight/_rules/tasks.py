@@ -64,7 +64,7 @@ def _how_to_start(move: Move, migration: Migration) -> str:
     return (
         f"This shows why its pod waits:{events}\n"
         "If its image or its settings must change, delete its Job and "
-        f"apply {_release_that_runs(move, migration)} again.{delete}"
+        f"{_how_to_run(move, migration)}.{delete}"
     )
 
 
@@ -74,13 +74,13 @@ def _how_to_wait(move: Move, migration: Migration) -> str:
     remedy = f"Wait until {name} is complete. This shows its state:{move.commands.kubectl('get', '-o', path)}"
     if name in move.facts.jobs:
         return f"{remedy}\nThis shows its log, or why it cannot start:{_log_command(move, name)}"
-    again = f"apply {_release_that_runs(move, migration)} again"
+    again = _how_to_run(move, migration)
     return f"{remedy}\nIf its Job is gone or has failed, delete the Job and {again}."
 
 
 def _how_to_retry(move: Move, migration: Migration) -> str:
     name, commands = migration.id, move.commands
-    again = f"apply {_release_that_runs(move, migration)} again"
+    again = _how_to_run(move, migration)
     namespace, job = _job(move, name)
     if move.facts.jobs.get(name) == "gone":
         remedy = f"To run it again, {again}."
@@ -107,11 +107,15 @@ def _log_command(move: Move, name: str) -> str:
     return move.commands.kubectl_in(namespace, "logs", f"--selector=job-name={job}", *flags)
 
 
-def _release_that_runs(move: Move, migration: Migration) -> str:
-    lowest, highest = move.baseline.lowest, move.baseline.highest
-    if lowest == highest == move.receipt.version:
-        return "the installed version"
-    return str(highest if highest and highest.core < migration.required_before else lowest)
+def _how_to_run(move: Move, migration: Migration) -> str:
+    receipt, lowest, highest = move.receipt, move.baseline.lowest, move.baseline.highest
+    if not lowest == highest == receipt.version:
+        return f"apply {highest if highest and highest.core < migration.required_before else lowest} again"
+    was_never_declared = migration.id not in receipt.declared and not receipt.has_report(migration.id)
+    if receipt.release and (was_never_declared or receipt.is_undone(migration.id)):
+        # The installed release lacks it, as one may that is older than a backport.
+        return f"install the latest release below {migration.required_before}"
+    return "apply the installed version again"
 
 
 def _status(move: Move, name: str) -> str:

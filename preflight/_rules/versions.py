@@ -33,10 +33,3 @@ def stops(move: Move) -> Iterator[Finding]:
     for violation in move.violations("stop-skipped"):
         assert isinstance(violation.cause, Stop)
         yield refusal(violation, f"{violation.checkpoints[0].reason}.", FOLLOW_ROUTE, url=violation.cause.url)
-
-
-def blocked(move: Move) -> Iterator[Finding]:
-    if move.bundle.policy.blocked:
-        from preflight._rules import blocked as rule
-
-        yield from rule.blocked(move)

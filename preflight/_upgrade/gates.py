@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from preflight._read.observe import observe
+from preflight._upgrade.outcome import Stopped
 from preflight._upgrade.plan import Chart
 from preflight._upgrade.release import Release
 from preflight._verdict.decide import Decision, decide
@@ -56,6 +57,10 @@ class Gates:
             questions = self._questions(chart)
         except GateError as error:
             return Step(chart, error=error)
+        for question in questions:
+            if self._is_own(question, chart) and question.target.core != chart.version.core:
+                summary = f"The values of {self._release.name} set the version {question.target}, as an image tag does."
+                raise Stopped("left-alone", summary, "Remove that value, so that each chart brings its own version.")
         return Step(chart, [decide(question, self._observe(question)) for question in questions])
 
     def ask_ahead(self, first: Step, later: Sequence[Chart]) -> Iterator[Step]:

@@ -13,8 +13,8 @@ from preflight._verdict.supposed import foresee, suppose
 from receipt._parse.bundle import parse_bundle
 from receipt._parse.document import Document
 from receipt._parse.schema import inlined
-from receipt._policy.checkpoints import Hop
-from receipt.bundle import Bundle, Policy
+from receipt._policy.route import Hop
+from receipt.bundle import Barrier, Bundle, Policy
 from receipt.errors import BadInput, Unreadable
 from receipt.version import Version
 
@@ -39,7 +39,11 @@ class Planner:
         self.latest = newest.version
         self._policy = newest.bundle.policy
         self.blocked = newest.bundle.policy.blocked
-        self.barriers = newest.bundle.policy.barriers
+        self._newest = newest
+
+    def barriers(self, goal: Chart) -> tuple[Barrier, ...]:
+        """The barriers of the newest release and of the goal, as far as they hold for this customer."""
+        return (*self._for_this_customer(self._newest).policy.barriers, *self._for_this_customer(goal).policy.barriers)
 
     def is_past(self, installed: Version, goal: Version) -> bool:
         """Whether `installed` is above the goal. Where suffixes are ignored, a release is not past its own hotfix."""
@@ -58,8 +62,11 @@ class Planner:
     def newest_usable(self, above: Version, *bounds: Bound, without: tuple[Version, ...] = ()) -> Chart | None:
         """The newest stable release above a version that is not blocked."""
         floor = (">=", above.core) if self._policy.rank(above).is_prerelease else (">", above.core)
-        blocked = [entry.version for entry in self.blocked]
-        return self.newest(floor, *bounds, without=(*without, *blocked))
+        blocked = [entry.version for entry in self.blocked if not entry.end]
+        chart = self.newest(floor, *bounds, without=(*without, *blocked))
+        if chart and (entry := self._policy.block_on(chart.version)):
+            return self.newest_usable(above, *bounds, ("<", entry.version.core), without=without)
+        return chart
 
     def first_of(self, hops: tuple[Hop, ...], installed: Version) -> Chart | None:
         """The release for a route's first hop. It never goes back, as the route after a lost receipt would."""
@@ -83,18 +90,22 @@ class Planner:
             start = charts[-1].version
         return charts
 
+    def _for_this_customer(self, chart: Chart) -> Bundle:
+        """The chart's bundle with the entries that hold for this customer, or all of them if that is not known."""
+        bundle, policy = chart.bundle, chart.bundle.policy
+        conditions = [one.when for one in policy.stops] + [one.when for one in policy.barriers]
+        if any([*conditions, *(one.when for one in bundle.migrations)]) and (own := self._for_customer(chart)):
+            return replace(bundle, policy=own.policy, migrations=own.migrations)
+        return bundle
+
     def _to_plan_by(self, chart: Chart) -> Bundle:
-        """The stops and migrations that hold for this customer, or all of them if that is not known."""
-        bundle = chart.bundle
-        has_conditions = any(stop.when for stop in bundle.policy.stops) or any(m.when for m in bundle.migrations)
-        if has_conditions and (own := self._for_customer(chart)):
-            bundle = replace(bundle, policy=own.policy, migrations=own.migrations)
+        bundle = self._for_this_customer(chart)
         # A barrier would hide the hops before it. The gate of the hop that crosses it refuses.
         step = "any" if bundle.policy.step == "none" else bundle.policy.step
         return replace(bundle, policy=replace(bundle.policy, step=step, barriers=()))
 
     def _chart(self, source: Source) -> Chart:
-        path, document, name, version = source
+        path, document, name, version, _ = source
         if name != self._name or not version:
             raise BadInput(f"The release is of the chart {self._name!r}, and this is {name!r}. Check both names.")
         if not document:

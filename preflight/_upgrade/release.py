@@ -4,6 +4,7 @@ from datetime import timedelta
 from typing import Any, NamedTuple
 
 from preflight._helm import hooks
+from preflight._helm.charts import version_or_none
 from preflight._helm.runner import helm_for, precheck_refusal, wait_flags
 from preflight._report.commands import CommandBuilder
 from preflight._upgrade.outcome import Stopped
@@ -24,6 +25,7 @@ class Deployed(NamedTuple):
     version: Version
     # The status of each newer revision, oldest first.
     since: dict[int, str]
+    app_version: Version | None
 
 
 class Release:
@@ -39,7 +41,8 @@ class Release:
             raise self._unsettled(max(statuses), statuses[max(statuses)])
         metadata = self._helm.json("get", "metadata", self.name, f"--revision={revision}")
         since = {number: statuses[number] for number in sorted(statuses) if number > revision}
-        return Deployed(revision, metadata["chart"], Version.parse(metadata["version"]), since)
+        version, app_version = Version.parse(metadata["version"]), version_or_none(metadata.get("appVersion"))
+        return Deployed(revision, metadata["chart"], version, since, app_version)
 
     def check_settled(self, deployed: Deployed) -> None:
         """Raises Stopped if anything but the deployed revision may be running."""

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from preflight._helm.charts import Source, read_source
+from preflight._helm.charts import Source, app_version_of, passes_app_version, read_source, version_or_none
 from preflight._helm.runner import Helm
 from preflight._upgrade.registry import list_tags
 from receipt._commands.exit_status import warn
@@ -49,19 +49,40 @@ class Repository:
         self._tags: dict[Version, str] | None = None
         # What may be missing from the answers.
         self.caveat = ""
+        # If the gate judges app versions, then so does every method here.
+        self.goes_by_app_version = False
 
         chart, url = _address(chart, url)
         if chart.startswith("oci://"):
             self._open_registry(chart, _read_credentials(credentials), plain_http)
         else:
             self._open_index(chart, url, _read_credentials(credentials), plain_http)
+        newest = self.newest()
+        if newest and passes_app_version(newest.path) and app_version_of(newest.path) != newest.version:
+            self._tags, self.goes_by_app_version = self._charts_by_app_version(), True
+
+    def _charts_by_app_version(self) -> dict[Version, str]:
+        """The newest stable chart of each app version. A registry has no index, so each of its charts is pulled."""
+        if self.caveat:
+            raise Unreadable(f"{self.caveat} So their app versions are not known.", "Give --credentials.")
+        if self._tags is None:
+            found = self._helm.json("search", "repo", self._chart, "--versions")
+            pairs = [
+                (one["version"], version_or_none(one["app_version"])) for one in found if one["name"] == self._chart
+            ]
+        else:
+            stable = [tag for version, tag in self._tags.items() if not version.is_prerelease]
+            pairs = [(tag, app_version_of(source.path)) for tag in stable if (source := self._pull_once(tag))]
+        return {app: chart for chart, app in sorted(pairs, key=lambda pair: Version.parse(pair[0])) if app}
 
     def newest(self, *bounds: Bound, without: Iterable[Version] = ()) -> Source | None:
         """The newest release within the bounds. It is stable unless a bound is a prerelease."""
         terms = [*bounds, *(("!=", version) for version in sorted(set(without)) if not version.is_prerelease)]
         wanted = _helm_range(terms) if self._tags is None else _newest_tag(self._tags, terms)
-        if wanted is None:
-            return None
+        source = self._pull_once(wanted) if wanted else None
+        return source._replace(version=app_version_of(source.path)) if source and self.goes_by_app_version else source
+
+    def _pull_once(self, wanted: str) -> Source | None:
         if wanted not in self._pulled:
             self._pulled[wanted] = self._pull(wanted)
         return self._pulled[wanted]

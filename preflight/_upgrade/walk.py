@@ -37,16 +37,21 @@ class Walk:
         self._gates = Gates(self._release, cluster)
         # The clock of --wait starts when the run is first held up.
         self._waits_until: float | None = None
+        self._goes_by_app_version = False
 
     def run(self, scratch: str) -> None:
         args = self._args
         deployed = self._settled()
         self._repository = Repository(args.chart, args.repo, scratch, args.credentials, args.plain_http)
         self._outcome.caveat = self._repository.caveat
+        if self._repository.goes_by_app_version:
+            warn("The gate judges app versions, so every version here is one, and not a chart's.")
+            self._goes_by_app_version, self._outcome.started = True, None
+            deployed = self._settled()
         self._planner = Planner(self._repository, deployed.chart, self._gates.own_bundle)
 
         goal = self._goal(deployed.version)
-        self._gates.set_later_policy(self._planner.blocked, (*self._planner.barriers, *goal.bundle.policy.barriers))
+        self._gates.set_later_policy(self._planner.blocked, self._planner.barriers(goal))
         self._outcome.goal = goal.version
         warn(f"{self._release.name} is at {deployed.version}. Aiming for {goal.version}.")
         if args.dry_run:
@@ -56,6 +61,10 @@ class Walk:
 
     def _settled(self) -> Deployed:
         deployed = self._release.deployed()
+        if self._goes_by_app_version:
+            if not deployed.app_version:
+                raise Stopped("left-alone", f"Revision {deployed.revision} has no app version. Upgrade it by hand.")
+            deployed = deployed._replace(version=deployed.app_version)
         self._outcome.installed = deployed.version
         self._outcome.started = self._outcome.started or deployed.version
         self._release.check_settled(deployed)
@@ -130,7 +139,7 @@ class Walk:
         """The first hop to a chart. The gate's route counts too: a cluster can need a hop that bundles do not show."""
         step = self._gates.ask(self._planner.next_towards(chart, installed))
         for decision in step.not_allowed:
-            if decision.move.target != step.chart.version:
+            if decision.move.target.core != step.chart.version.core:
                 continue  # A subchart's route is not one through this repository.
             if nearer := self._planner.first_of(decision.route, installed):
                 return self._first_hop(nearer, installed)
@@ -159,7 +168,7 @@ class Walk:
         """The last lines of a refusal. The gate's report cannot give them, since it speaks of one `helm upgrade`."""
         lines, installed = [], self._outcome.installed
         for decision in step.not_allowed:
-            own_route = decision.route if decision.move.target == step.chart.version else ()
+            own_route = decision.route if decision.move.target.core == step.chart.version.core else ()
             if own_route and installed and not self._planner.first_of(own_route, installed):
                 lines.append(f"The repository has no {own_route[0].name} that is unblocked and above {installed}.")
         if any("--set " in finding.remedy for _, finding in _blocking_findings(step)):

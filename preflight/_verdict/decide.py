@@ -3,14 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from preflight._rules import installed, migrations, versions
 from preflight._verdict.facts import Facts, Question
 from preflight._verdict.move import Finding, Move, Rule
 from receipt._policy.baseline import Unversioned
-from receipt._policy.checkpoints import Hop
 from receipt.model import Waiver
+
+if TYPE_CHECKING:
+    from receipt._policy.route import Hop
 
 Verdict = Literal["allowed", "refused", "undecided"]
 
@@ -43,10 +45,10 @@ class Decision:
         return {finding.code for finding in self.findings if finding.severity in ("refusal", "undecided")}
 
     @cached_property
-    def route(self) -> tuple[Hop, ...]:
+    def route(self) -> tuple["Hop", ...]:
         return tuple(self.hops())
 
-    def hops(self) -> Iterator[Hop]:
+    def hops(self) -> Iterator["Hop"]:
         """The route, worked out only as far as it is read."""
         skipped = [point for finding in self.refusals for point in finding.checkpoints]
         if skipped and not any(finding.voids_route for finding in self.refusals):
@@ -86,7 +88,11 @@ def in_mode(decision: Decision) -> Decision:
 
 def _rules_for_upgrade(move: Move) -> Iterator[Rule]:
     """A rule that few bundles need is imported only for those."""
-    yield from (*_unreadable(move), installed.untrusted, *_UPWARD, *_downward(move), versions.blocked)
+    yield from (*_unreadable(move), installed.untrusted, *_UPWARD, *_downward(move))
+    if move.bundle.policy.blocked:
+        from preflight._rules.blocked import blocked, running_blocked
+
+        yield from (blocked, running_blocked)
     if move.bundle.members:
         from preflight._rules.stack import members
 

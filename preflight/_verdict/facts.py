@@ -121,12 +121,6 @@ class Facts:
     def is_uninstalled(self) -> bool:
         return bool(self.looked_for) and self.footprint is None
 
-    @property
-    def may_be_locked(self) -> bool:
-        """True unless the receipt shows that there is no lock. Its policy outlives a receipt that was deleted."""
-        receipt = self.receipt
-        return receipt is None or (isinstance(receipt, Receipt) and bool(receipt.lock or not receipt.version))
-
     def with_legacy(self, versions: list[Version] | Unreadable) -> "Facts":
         if isinstance(versions, Unreadable):
             return replace(self, marker=versions)

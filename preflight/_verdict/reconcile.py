@@ -72,10 +72,10 @@ def current_marker(facts: Facts, receipt: Receipt) -> Marker | None:
 
 
 def _last_record(facts: Facts) -> Marker | None:
-    """The marker or, after an uninstall, what the precheck left. Workloads with no marker are an older release's."""
-    if facts.applied or facts.has_workloads:
-        return facts.applied if isinstance(facts.applied, Marker) else None
-    return facts.finished
+    """The marker, or else what the precheck left. Workloads with no marker are an older release's."""
+    if isinstance(facts.applied, Marker):
+        return facts.applied
+    return None if facts.applied is None and facts.has_workloads else facts.finished
 
 
 def declared(receipt: Receipt, facts: Facts, adoption: Adoption | None) -> Baseline:

@@ -23,41 +23,6 @@ class Checkpoint(NamedTuple):
         return installed < self.at_least and target.core >= self.below
 
 
-class Hop(NamedTuple):
-    at_least: Version
-    below: Version
-    excepted: tuple[Version, ...] = ()
-    reason: str = ""
-
-    @classmethod
-    def exactly(cls, version: Version, reason: str) -> "Hop":
-        return cls(version, version.next_patch, (), reason)
-
-    @property
-    def is_exact(self) -> bool:
-        return self.below == self.at_least.next_patch
-
-    def admits(self, version: Version) -> bool:
-        return self.at_least <= version and version.core < self.below and version not in self.excepted
-
-    @property
-    def name(self) -> str:
-        """What follows "the latest"."""
-        if self.below == self.at_least.next_minor:
-            return f"{self.at_least.major}.{self.at_least.minor}.x"
-        if self.below == self.at_least.next_major:
-            return f"{self.at_least.major}.x"
-        return f"release below {self.below}"
-
-    def __str__(self) -> str:
-        if self.is_exact:
-            return str(self.at_least)
-        whole = Version.of(self.at_least.major, self.at_least.minor if self.name.count(".") == 2 else 0)
-        terms = [f"{self.at_least} or later"] if self.at_least != whole or not self.name.endswith("x") else []
-        terms += [f"not {version}" for version in self.excepted]
-        return f"{self.name} ({', '.join(terms)})" if terms else self.name
-
-
 def line_of(policy: Policy, version: Version, reason: str) -> Checkpoint:
     """From a version to the end of its line."""
     for line in policy.lines:

@@ -1,15 +1,54 @@
 """Finds the shortest route through the checkpoints that a move skips."""
 
 from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from receipt._policy.checkpoints import Checkpoint, Hop, has_unknown_minors, skipped_lines
+from receipt._policy.checkpoints import Checkpoint, has_unknown_minors, skipped_lines
 from receipt.bundle import Blocked, Policy
 from receipt.version import Version
 
 
+class Hop(NamedTuple):
+    at_least: Version
+    below: Version
+    excepted: tuple[Version, ...] = ()
+    reason: str = ""
+    blocked_ranges: tuple[Blocked, ...] = ()
+
+    @classmethod
+    def exactly(cls, version: Version, reason: str) -> "Hop":
+        return cls(version, version.next_patch, (), reason)
+
+    @property
+    def is_exact(self) -> bool:
+        return self.below == self.at_least.next_patch
+
+    def admits(self, version: Version) -> bool:
+        is_blocked = version in self.excepted or any(entry.holds(version) for entry in self.blocked_ranges)
+        return self.at_least <= version and version.core < self.below and not is_blocked
+
+    @property
+    def name(self) -> str:
+        """What follows "the latest"."""
+        if self.below == self.at_least.next_minor:
+            return f"{self.at_least.major}.{self.at_least.minor}.x"
+        if self.below == self.at_least.next_major:
+            return f"{self.at_least.major}.x"
+        return f"release below {self.below}"
+
+    def __str__(self) -> str:
+        if self.is_exact:
+            return str(self.at_least)
+        whole = Version.of(self.at_least.major, self.at_least.minor if self.name.count(".") == 2 else 0)
+        terms = [f"{self.at_least} or later"] if self.at_least != whole or not self.name.endswith("x") else []
+        terms += [f"not {version}" for version in self.excepted]
+        terms += [f"not {entry.version} to {entry.through}" for entry in self.blocked_ranges]
+        return f"{self.name} ({', '.join(terms)})" if terms else self.name
+
+
 def route(
-    policy: Policy, installed: Version, skipped: Sequence[Checkpoint], blocked: Iterable[Blocked] = ()
+    policy: Policy, installed: Version, skipped: Sequence[Checkpoint], blocked: Sequence[Blocked] = ()
 ) -> Iterator[Hop]:
     """The fewest hops that meet every checkpoint, each of them an allowed move from the one before."""
     ahead = list(skipped)
@@ -21,7 +60,7 @@ def route(
     by_end = sorted(dict.fromkeys(ahead), key=lambda point: point.below)
     order = {point: index for index, point in enumerate(by_end)}
     unmet = sorted(by_end, key=lambda point: point.at_least.core, reverse=True)
-    bad = sorted({entry.version for entry in blocked})
+    bad = sorted({entry.version for entry in blocked if not entry.end})
     at, reached = policy.rank(installed), None
     for first in by_end:
         if reached and first.at_least.core < reached:
@@ -33,7 +72,9 @@ def route(
             met.append(unmet.pop())
         at = max(start, *(point.at_least for point in met))
         excepted = bad[bisect_left(bad, at, key=policy.rank) : bisect_left(bad, reached, key=lambda bad: bad.core)]
-        yield Hop(at, reached, tuple(excepted), "; ".join(point.reason for point in sorted(met, key=order.__getitem__)))
+        ranges = tuple(dict.fromkeys(one for one in blocked if one.end and at < one.end and one.version < reached))
+        reason = "; ".join(point.reason for point in sorted(met, key=order.__getitem__))
+        yield Hop(at, reached, tuple(excepted), reason, ranges)
 
 
 def _latest_reach(policy: Policy, at: Version, point: Checkpoint) -> tuple[Version, Version]:

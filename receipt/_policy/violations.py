@@ -11,8 +11,8 @@ from typing import NamedTuple
 from receipt._policy import checkpoints
 from receipt._policy.baseline import Baseline, Fresh, Undetermined, Unversioned
 from receipt._policy.checkpoints import Checkpoint
-from receipt.bundle import Barrier, Blocked, Bundle, Migration, Policy, Stop, has_migration, strictest
-from receipt.model import Receipt
+from receipt.bundle import Barrier, Blocked, Bundle, Migration, Policy, Stop, strictest
+from receipt.model import Declared, Receipt
 from receipt.version import Version
 
 
@@ -42,9 +42,8 @@ def violations(baseline: Baseline, bundle: Bundle, target: Version) -> Iterator[
     is_return = stays or baseline.abandons_attempt(target)
     if baseline.highest and not is_return and checkpoints.goes_too_far_back(policy, baseline.highest, target):
         yield Violation("downgrade", "goes back too far", cause=baseline.highest)
-    if not (stays or isinstance(baseline, Undetermined)):
-        blocked = [entry for entry in policy.blocked if entry.version == target]
-        yield from (Violation("version-blocked", "installs a blocked release", cause=entry) for entry in blocked[:1])
+    if not (stays or isinstance(baseline, Undetermined)) and (entry := policy.block_on(target)):
+        yield Violation("version-blocked", "installs a blocked release", cause=entry)
 
 
 def harm_to_data(baseline: Baseline, bundle: Bundle, target: Version) -> tuple[str, ...]:
@@ -53,15 +52,16 @@ def harm_to_data(baseline: Baseline, bundle: Bundle, target: Version) -> tuple[s
 
 
 def policy_on(baseline: Baseline, bundle: Bundle) -> Policy:
-    """The bundle's policy on one cluster: with the strictest `downgrade` there, and only the stops that it needs."""
+    """The bundle's policy on one cluster: with the strictest `downgrade` there, and only what its data needs."""
     policy, receipt = bundle.policy, baseline.receipt
     installed = receipt.release.downgrade if receipt.release else None
     attempted = receipt.attempt.downgrade if receipt.attempt else None
     downgrade = strictest(policy.downgrade, installed, attempted, baseline.downgrade)
     stops = tuple(stop for stop in policy.stops if not (stop.when and _was_never_on(receipt, stop.when, stop.below)))
-    if downgrade == policy.downgrade and len(stops) == len(policy.stops):
+    barriers = tuple(one for one in policy.barriers if not _was_never_on(receipt, one.when, one.version))
+    if (downgrade, len(stops), len(barriers)) == (policy.downgrade, len(policy.stops), len(policy.barriers)):
         return policy
-    return replace(policy, downgrade=downgrade, stops=stops)
+    return replace(policy, downgrade=downgrade, stops=stops, barriers=barriers)
 
 
 def _unknown_start(policy: Policy, target: Version) -> Iterator[Violation]:
@@ -123,10 +123,12 @@ def _was_never_on(receipt: Receipt, switch: str | None, below: Version) -> bool:
 def _reversed_migrations(baseline: Baseline, bundle: Bundle, target: Version) -> Iterator[Violation]:
     """The irreversible migrations that have changed the data, and that the target lacks."""
     receipt, highest = baseline.receipt, baseline.highest
-    since = {name: entry.introduced_in for name, entry in receipt.declared.items() if entry.irreversible}
-    since |= {m.id: m.introduced_in for m in bundle.migrations if m.irreversible}
-    for name, version in since.items():
-        if has_migration(target, bundle.migration_ids, name, version):
+    entries = {m.id: Declared(introduced_in=m.introduced_in) for m in bundle.migrations if m.irreversible}
+    entries = {name: entry for name, entry in receipt.declared.items() if entry.irreversible} | entries
+    for name, entry in entries.items():
+        version = entry.introduced_in
+        says_what_it_has = target == bundle.version or name in bundle.migration_ids
+        if entry.is_in(target, bundle.migration_ids if says_what_it_has else None, name):
             continue
         # An older gate that waives the finding leaves `new_form` set, so the flag counts only above its migration.
         declared = receipt.declared.get(name)

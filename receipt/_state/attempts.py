@@ -1,17 +1,15 @@
-"""What the gate writes into the receipt: the attempt that it allows, or its refusal."""
+"""What the gate writes into the receipt when it allows a move."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from receipt._state import migration_state
 from receipt._state.history import Stamp, noted
+from receipt._state.refusals import refused_but
 from receipt._state.release import component_records, component_tags, release_of
-from receipt.bundle import Bundle, has_migration, strictest
-from receipt.model import Attempt, Installed, Passed, Receipt, Refusal, Span, Waiver
+from receipt.bundle import Bundle, strictest
+from receipt.model import Attempt, Installed, Receipt, Span, Waiver
 from receipt.version import Version
-
-REFUSED_REVISIONS = 500
-_PASSED_KEPT = 500
 
 
 def begin(
@@ -35,7 +33,7 @@ def begin(
     is the policy under which the move was judged. `marker` names the target's marker.
     """
     target = bundle.version
-    receipt = replace(receipt, refused_revisions=_refused_but(receipt, revision))
+    receipt = replace(receipt, refused_revisions=refused_but(receipt, revision))
     if not waivers and highest in (None, target) and _is_recorded(receipt, bundle):
         return receipt
     receipt = _with_migrations_moved(receipt, stamp, bundle, highest, fresh, waivers)
@@ -104,30 +102,6 @@ def use_waivers(receipt: Receipt, stamp: Stamp, target: Version, waivers: Sequen
     return receipt
 
 
-def with_passed(receipt: Receipt, passed: Iterable[Passed]) -> Receipt:
-    """Adds what the mode `warn` has let through. It is kept apart from the history, which soon forgets."""
-    new = [entry for entry in passed if entry not in receipt.passed]
-    return replace(receipt, passed=(*receipt.passed, *new)[-_PASSED_KEPT:])
-
-
-def refuse(
-    receipt: Receipt,
-    stamp: Stamp,
-    target: Version,
-    summary: str,
-    revision: str | None = None,
-    *,
-    rollback: bool = False,
-    applied: Version | None = None,
-) -> Receipt:
-    """Keeps the last refusal for the operator, and its revision for the rollback gate."""
-    refused = _refused_but(receipt, revision)
-    if revision:
-        refused[revision] = target
-    refusal = Refusal(to=target, at=stamp.at, summary=summary[:1000], rollback=rollback, applied=applied)
-    return replace(receipt, refusal=refusal, refused_revisions=dict(list(refused.items())[-REFUSED_REVISIONS:]))
-
-
 def _is_recorded(receipt: Receipt, bundle: Bundle) -> bool:
     """True if applying the bundle would change nothing that the receipt holds."""
     if receipt.attempt or (receipt.version, receipt.digest) != (bundle.version, bundle.digest):
@@ -138,16 +112,10 @@ def _is_recorded(receipt: Receipt, bundle: Bundle) -> bool:
     return receipt.components == component_records(receipt, bundle.version, component_tags(bundle))
 
 
-def _refused_but(receipt: Receipt, revision: str | None) -> dict[str, Version]:
-    return {key: version for key, version in receipt.refused_revisions.items() if key != revision}
-
-
 def _start_over(receipt: Receipt, bundle: Bundle) -> Receipt:
     """A first install that left nothing behind may still have reported on migrations that this one lacks."""
     unknown = [
-        key
-        for key, entry in receipt.declared.items()
-        if not has_migration(bundle.version, bundle.migration_ids, key, entry.introduced_in)
+        key for key, entry in receipt.declared.items() if not entry.is_in(bundle.version, bundle.migration_ids, key)
     ]
     return migration_state.note_new_form(migration_state.forget(receipt, unknown), bundle, fresh=True)
 

@@ -66,18 +66,18 @@ def changes(old: Receipt, new: Receipt) -> dict[str, str | None]:
     return changed and changed | {"format": FORMAT}
 
 
-def plain(value: Any) -> Any:
+def plain(value: Any, *, to_store: bool = False) -> Any:
     """Any part of a receipt as JSON data."""
     if isinstance(value, Record):
         own = {key: getattr(value, attribute) for key, (attribute, _) in FIELDS[type(value)].items()}
-        return {**value.extra, **{key: plain(item) for key, item in own.items() if _says_something(item)}}
+        value = {**value.extra, **{key: item for key, item in own.items() if _says_something(item)}}
     if isinstance(value, dict):
-        return {key: plain(item) for key, item in value.items()}
+        return {key: plain(item, to_store=to_store) for key, item in value.items()}
     if isinstance(value, tuple):
-        return [plain(item) for item in value]
-    if isinstance(value, datetime):
-        return format_time(value)
-    return str(value) if isinstance(value, Version) else value
+        return [plain(item, to_store=to_store) for item in value]
+    if isinstance(value, Version):
+        return value.stored if to_store and value.stored else str(value)
+    return format_time(value) if isinstance(value, datetime) else value
 
 
 def _says_something(value: Any) -> bool:
@@ -85,7 +85,7 @@ def _says_something(value: Any) -> bool:
 
 
 def _write(value: Any) -> str:
-    data = plain(value)
+    data = plain(value, to_store=True)
     return data if isinstance(data, str) else json.dumps(data, separators=(",", ":"))
 
 

@@ -65,7 +65,7 @@ def marker_name(receipt: Receipt | None, instance: str) -> str:
 
 def is_leftover(marker: Marker, receipt: Receipt) -> bool:
     """Helm never removes what a failed release created, so a later release with no marker leaves the old one."""
-    if marker.version == receipt.version or (receipt.release and receipt.release.marker):
+    if marker.version == receipt.version or (receipt.release and receipt.release.marker) or expects_marker(receipt):
         return False
     recordings = [event for event in receipt.history if event.action in _RECORDING]
     if not (recordings and marker.written_at) or recordings[-1].version != receipt.version:

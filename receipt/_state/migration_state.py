@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from receipt._state.history import Stamp, noted
-from receipt.bundle import Bundle, has_migration
+from receipt.bundle import Bundle
 from receipt.model import Declared, Receipt, Task
 from receipt.version import Version
 
@@ -16,8 +16,9 @@ def declare(receipt: Receipt, bundle: Bundle) -> Receipt:
         known = declared.get(migration.id) or Declared(introduced_in=migration.introduced_in)
         # A later release may find that a migration cannot be reversed. Its older bundle does not unsay that.
         irreversible = migration.irreversible or known.irreversible
-        if (known.introduced_in, known.irreversible) != (migration.introduced_in, irreversible):
-            known = replace(known, introduced_in=migration.introduced_in, irreversible=irreversible)
+        start, end = migration.introduced_in, migration.required_before
+        if (known.introduced_in, known.required_before, known.irreversible) != (start, end, irreversible):
+            known = replace(known, introduced_in=start, required_before=end, irreversible=irreversible)
         declared[migration.id] = known
     # A rename leaves `stack` as it is, so that the old release's image still owns the receipt after a rollback.
     return replace(receipt, stack=receipt.stack or bundle.stack, declared=declared)
@@ -64,13 +65,13 @@ def forget(receipt: Receipt, migrations: Collection[str]) -> Receipt:
 
 
 def go_back(
-    receipt: Receipt, stamp: Stamp, highest: Version | None, target: Version, declares: Collection[str] = ()
+    receipt: Receipt, stamp: Stamp, highest: Version | None, target: Version, declares: Collection[str] | None = None
 ) -> Receipt:
     """Undoes the reversible migrations that a move goes back across, since the old code writes old data again."""
     declared = dict(receipt.declared)
     for key, entry in receipt.declared.items():
         may_have_run = highest is not None and entry.introduced_in <= highest.core
-        if entry.irreversible or not may_have_run or has_migration(target, declares, key, entry.introduced_in):
+        if entry.irreversible or not may_have_run or entry.is_in(target, declares, key):
             continue
         if receipt.task(key).state != "pending" or receipt.report_problem(key):
             receipt = reset(receipt, stamp, key, f"the stack went back to {target}")
@@ -78,14 +79,14 @@ def go_back(
     return replace(receipt, declared=declared)
 
 
-def go_up(receipt: Receipt, target: Version, declares: Collection[str] = (), *, after_tasks: bool) -> Receipt:
+def go_up(receipt: Receipt, target: Version, declares: Collection[str] | None = None, *, after_tasks: bool) -> Receipt:
     """Lets the undone migrations that the target has count again, less what they reported meanwhile.
 
     The gate runs before the target's tasks. A writer with no gate runs after them, so it keeps a run that began anew.
     """
     declared, void = dict(receipt.declared), set()
     for key, entry in receipt.declared.items():
-        if entry.undone and has_migration(target, declares, key, entry.introduced_in):
+        if entry.undone and entry.is_in(target, declares, key):
             declared[key] = replace(entry, undone=False)
             task = receipt.migrations.get(key)
             if not (task and (task.reason or (after_tasks and task.restarted))):

@@ -6,9 +6,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from receipt._state import migration_state
-from receipt._state.attempts import with_passed
 from receipt._state.history import Stamp, noted
 from receipt._state.marker import Marker
+from receipt._state.refusals import with_passed
 from receipt.model import Attempt, Passed, Receipt
 from receipt.version import Version
 
@@ -57,15 +57,22 @@ def is_newer(marker: Marker, receipt: Receipt, stacks: tuple[str, ...]) -> bool:
     return precheck is not None and precheck.stack in stacks and precheck.after == receipt_state(receipt)
 
 
+def span_of(marker: Marker, finished: Marker | None) -> tuple[Version | None, Version]:
+    """The lowest and the highest version that may be running. The lowest is None if nothing says."""
+    assert marker.precheck
+    if _move_in(marker) == _move_in(finished):
+        return marker.version, marker.version
+    versions = [marker.version, *filter(None, [marker.precheck.lowest, marker.precheck.highest])]
+    if finished and finished.version > max(versions):
+        # A later move has finished since, and then a restore or a rollback with no hooks brought this marker back.
+        return marker.version, finished.version
+    return None if marker.precheck.starts_unknown else min(versions), max(versions)
+
+
 def take_in(receipt: Receipt, stamp: Stamp, marker: Marker, finished: Marker | None) -> Receipt:
     """The receipt as a gate and a writer would have left it after the move that the marker shows."""
     assert marker.precheck
-    versions = [marker.version]
-    starts_unknown = False
-    if _move_in(marker) != _move_in(finished):
-        versions += filter(None, [marker.precheck.lowest, marker.precheck.highest])
-        starts_unknown = marker.precheck.starts_unknown
-    lowest, highest = None if starts_unknown else min(versions), max(versions)
+    lowest, highest = span_of(marker, finished)
     if lowest:
         receipt = migration_state.go_back(receipt, stamp, receipt.highest, lowest.core)
     attempt = None if lowest == highest else Attempt(lowest=lowest, highest=highest, to=marker.version)

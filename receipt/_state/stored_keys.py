@@ -68,6 +68,7 @@ FIELDS: dict[Any, dict[str, tuple[str, Kind]]] = {
     },
     model.Declared: {
         "introducedIn": ("introduced_in", _VERSION),
+        "requiredBefore": ("required_before", _VERSION),
         "irreversible": ("irreversible", None),
         "undone": ("undone", None),
         "newForm": ("new_form", None),

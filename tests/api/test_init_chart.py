@@ -19,7 +19,7 @@ def test_next_release_refuses_a_jump_and_allows_a_step(shape, api, tmp_path):
     step = vendors.packaged(chart, "2.0.0", "--app-version=3.0.0")
     api.run("stack-preflight", "lint", published, step).ok()
 
-    jump = "1.4.0 -> 3.0.0 skips major 2" if shape is vendors.umbrella else "2.11.0 -> 4.0.0 skips major 3"
+    jump = "1.4.0 -> 3.0.0 skips major 2" if shape is vendors.umbrella else "app version 2.11.0 -> 4.0.0 skips major 3"
     too_far = vendors.packaged(chart, "3.0.0", "--app-version=4.0.0")
     api.helm("upgrade", "prod", too_far, moved).failed(f"REFUSED: shop {jump}")
     with running_hooks(api):

@@ -70,12 +70,20 @@ def umbrella(folder):
     return chart
 
 
-def like_harbor(folder):
+def like_harbor(folder, version="1.15.0", app_version="2.11.0", has_label=True):
     """A chart of apiVersion v1, whose label `chart` has no version."""
     selector = {"release": "{{ .Release.Name }}", "app": "shop"}
-    labels = {"chart": "shop", "app.kubernetes.io/version": "{{ .Chart.AppVersion }}"}
+    labels = {"chart": "shop"} | ({"app.kubernetes.io/version": "{{ .Chart.AppVersion }}"} if has_label else {})
     parts = [part(name, selector | {"component": name}, labels) for name in ("core", "portal")]
-    return plain(folder, "shop", "1.15.0", *parts, apiVersion="v1", appVersion="2.11.0")
+    return plain(folder, "shop", version, *parts, apiVersion="v1", appVersion=app_version)
+
+
+def with_tag(folder, version="1.0.0", app_version="5.0.0"):
+    """A chart whose image has the appVersion as its tag, unless a value sets another tag or a digest."""
+    tag = "{{ if .Values.image.digest }}@{{ .Values.image.digest }}{{ else }}:"
+    tag += "{{ .Values.image.tag | default .Chart.AppVersion }}{{ end }}"
+    web = part("web", INSTANCE, CHART, image=f"registry.example.com/acme/server{tag}")
+    return plain(folder, "acme", version, web, values='image: {tag: "", digest: ""}\n', appVersion=app_version)
 
 
 def packaged(chart, version, *flags):

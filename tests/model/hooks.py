@@ -15,7 +15,7 @@ from preflight._verdict.facts import Facts, Question
 from receipt._lock import admitted
 from receipt._state import codec, history, migration_state, recording, reports
 from receipt._state.marker import Marker
-from receipt._state.prechecks import Precheck, _move_in, _parsed, receipt_state
+from receipt._state.prechecks import Precheck, _move_in, _parsed, receipt_state, span_of
 from receipt._state.release import check_owner
 from receipt.errors import Refused, Unreadable, fact
 from receipt.model import Attempt, Receipt
@@ -98,7 +98,7 @@ def _facts(release, call):
     facts = Facts(call.receipt, footprint, locked=call.locked, **seen)
     if call.deployed and not (marker or facts.has_workloads or footprint is _DENIED):
         facts = replace(facts, footprint="Helm's deployed revision", has_workloads=True)
-    if (isinstance(marker, Marker) and marker.precheck) or not (marker or facts.has_workloads):
+    if (isinstance(marker, Marker) and marker.precheck) or marker is _DENIED or not (marker or facts.has_workloads):
         facts = replace(facts, finished=call.finished)
     if call.under_other_names and not marker:
         return facts.with_legacy(fact(lambda: from_other_names(call.under_other_names)))
@@ -135,9 +135,7 @@ def _seen_by_precheck(release, call):
     receipt, marker, has_workloads = call.receipt or Receipt(), call.marker, call.footprint == "a workload"
     record = marker or (None if has_workloads else call.finished)
     if record and record.precheck and record.precheck.after == receipt_state(receipt):
-        before = Precheck(None, "") if _move_in(record) == _move_in(call.finished) else record.precheck
-        versions = [record.version, *filter(None, [before.lowest, before.highest])]
-        lowest, highest = None if before.starts_unknown else min(versions), max(versions)
+        lowest, highest = span_of(record, call.finished)
         if not lowest:
             return Facts(Receipt(attempt=Attempt(highest=highest, to=highest)), "a workload")
         return _known(receipt, lowest, highest, record.downgrade, record.version)

@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 import receipt.cli
-from receipt._state import attempts, codec, history, recording, reports
+from receipt._state import attempts, codec, history, recording, refusals, reports
 from receipt._state.file_store import FileStore
 from receipt.bundle import Migration
 from receipt.model import Receipt
@@ -66,7 +66,7 @@ def test_ten_thousand_upgrades_and_a_thousand_migrations_fit_and_keep_every_fact
         version, name = V(f"2.{number // 10}.{number % 10}"), f"{number:05}-backfill-the-owners-of-all-projects"
         added = () if number % 10 else (Migration(name, version, V("3.0.0"), irreversible=number == 10),)
         release = replace(release, version=version, migrations=(*release.migrations, *added))
-        stored = attempts.refuse(stored, stamp, V("9.0.0"), "REFUSED " * 30, str(2 * number))
+        stored = refusals.refuse(stored, stamp, V("9.0.0"), "REFUSED " * 30, str(2 * number))
         stored = attempts.begin(stored, stamp, release, lowest=stored.version, highest=stored.version)
         stored = recording.write(stored, stamp, release)
         if added:
@@ -89,7 +89,7 @@ def test_rollback_forward_over_an_undone_migration_is_refused_after_the_history_
     stored = reports.complete(recording.write(Receipt(), STAMP, bundle("2.2.0", **fill)), STAMP, "fill")
     for patch in range(history.HISTORY_LENGTH + 1):
         stored = recording.write(stored, STAMP, bundle(f"2.0.{patch}"))
-    stored = attempts.refuse(stored, replace(STAMP, at=NOW), V("9.0.0"), "REFUSED")
+    stored = refusals.refuse(stored, replace(STAMP, at=NOW), V("9.0.0"), "REFUSED")
     assert codes(ask(bundle("2.2.0", **fill), stored, rollback=True)) == ["migration-skipped"]
 
 

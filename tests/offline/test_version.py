@@ -43,7 +43,9 @@ def test_whatever_helm_accepts_is_a_version(text, same):
     assert hash(V(text)) == hash(V(same))
 
 
-@pytest.mark.parametrize("text", ["", "latest", "1.2.3.4", "1..2", "1.0.0-", "1.0.0-01", "1.x", "\u0661.0", "9" * 5000])
+@pytest.mark.parametrize(
+    "text", ["", "latest", "1.2.3.4.5", "1..2", "1.0.0-", "1.0.0-01", "1.x", "\u0661.0", "9" * 5000]
+)
 def test_anything_else_is_not(text):
     with pytest.raises(ValueError, match="is not a version"):
         V(text)

@@ -5,7 +5,8 @@ from dataclasses import replace
 import pytest
 
 from receipt._policy.baseline import Drifted, Fresh, Undetermined, baseline_of
-from receipt._policy.checkpoints import Checkpoint, Hop
+from receipt._policy.checkpoints import Checkpoint
+from receipt._policy.route import Hop
 from receipt._policy.violations import harm_to_data, violations
 from receipt.model import Attempt, Declared, Installed, Receipt
 from tests.world import V, at, bundle

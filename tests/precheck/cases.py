@@ -14,7 +14,7 @@ from tests.harness.tools import ROOT
 from tests.world import V, bundle
 
 MARKER = "acme-upgrade-marker"
-SUFFIXES = [""] * 12 + ["-rc.1", "-rc.2", "-rc.10", "-hotfix-1", "-1", "+build.7"]
+SUFFIXES = [""] * 12 + [".1", ".10", ".2-rc.1", "-rc.1", "-rc.2", "-rc.10", "-hotfix-1", "-1", "+build.7"]
 DOWNGRADES = ["within-major", "within-minor", "never"]
 PAGE = (ROOT / "docs/policies.md").read_text()
 
@@ -33,6 +33,7 @@ class Case:
     legacy_value: str | None = None
     # The labels of each workload of the footprint.
     workloads: tuple = ()
+    images: tuple = ()
     has_claim: bool = False
     values: dict = field(default_factory=dict)
     # The version that truly runs, if the cluster is a plain one. "" on a fresh cluster.
@@ -89,8 +90,10 @@ def _random_fields(chance):
     policy["stops"] = some(
         lambda _: {"version": line()} | sometimes(0.3, through=chance.choice(through)) | sometimes(0.25, when="search")
     )
-    policy |= sometimes(0.2, barriers=some(lambda _: {"version": line()}, 2))
-    policy |= sometimes(0.3, blocked=some(lambda _: {"version": f"{release().rpartition('.')[0]}.3"}, 9))
+    policy |= sometimes(0.2, barriers=some(lambda _: {"version": line()} | sometimes(0.3, when="search"), 2))
+    minors = some(lambda _: release().rpartition(".")[0], 9)
+    ranges = [{"version": f"{minor}.3"} | sometimes(0.3, through=f"{minor}.4") for minor in minors]
+    policy |= sometimes(0.3, blocked=ranges)
     migrations = some(
         lambda number: (
             {"id": f"fill.{number}", "introducedIn": release() + chance.choice([""] * 9 + ["-rc.2"])}
@@ -137,7 +140,7 @@ def _plain_cluster(case, chance, version):
     ]
     reports = {name: chance.choice(states) for name in started if chance.random() < 0.85}
     label = version.replace("+", "_")
-    others = ["by hand", "uninstalled", "label", "key", "renamed", "unversioned", "lost", "fresh"]
+    others = ["by hand", "uninstalled", "label", "image", "key", "renamed", "unversioned", "lost", "fresh"]
     match chance.choice(["recorded"] * 8 + others):
         case "recorded":
             installed = {"downgrade": chance.choice(DOWNGRADES)} if chance.random() < 0.3 else {}
@@ -155,6 +158,10 @@ def _plain_cluster(case, chance, version):
             return replace(
                 case, fields=case.fields | {"legacyMarker": {"label": name}}, workloads=workloads, runs=version
             )
+        case "image":
+            fields = case.fields | {"legacyMarker": {"image": "(?:^|/)server:(.+)"}}
+            images = (f"registry:5000/acme/server:{V(version).core}-alpine", "db-server:9.1.0", "server:latest")
+            return replace(case, fields=fields, workloads=({},), images=images, runs=str(V(version).core))
         case "key":
             fields = case.fields | {"legacyMarker": {"configMap": "info", "key": "version"}}
             return replace(case, fields=fields, legacy_value=version, workloads=({},), runs=version)

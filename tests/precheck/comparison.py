@@ -15,7 +15,7 @@ from preflight._read import legacy_marker
 from preflight._read.footprint import Found
 from preflight._verdict.decide import decide
 from preflight._verdict.facts import Facts, Question
-from receipt._legacy_markers import LegacyLabel
+from receipt._legacy_markers import LegacyImage, LegacyLabel
 from receipt._parse.document import Document
 from receipt._state import codec
 from receipt._state.marker import Marker
@@ -55,7 +55,9 @@ def _as_the_chart_sees(case):
     config |= {"bundle": {"stack": "acme"} | case.fields, "version": case.target, "vars": case.variables}
     facts = {"receipt": case.receipt, "marker": case.marker, "finished": case.finished}
     if not case.marker:
-        workloads = [{"name": "Deployment shop/web", "labels": labels} for labels in case.workloads]
+        workloads = [
+            {"name": "Deployment shop/web", "labels": labels, "images": case.images} for labels in case.workloads
+        ]
         claims = [{"name": "PersistentVolumeClaim shop/data"}] * case.has_claim
         facts |= {"footprint": {"workloads": workloads, "claims": claims}, "legacyValues": [case.legacy_value] * 2}
     return facts | {"config": config | {"values": case.values, "args": {}, "text": ""}}
@@ -86,6 +88,9 @@ def gate(case):
         if isinstance(source, LegacyLabel) and not facts.legacy_version:
             read = partial(legacy_marker.from_labels, found, source.label, *question.chart_names)
             facts = facts.with_legacy(fact(read))
+        if isinstance(source, LegacyImage) and case.workloads:
+            pod = {"template": {"spec": {"containers": [{"image": image} for image in case.images]}}}
+            facts = facts.with_legacy(legacy_marker.from_images([Found("Deployment", {}, pod)], source.pattern))
     return decide(question, facts)
 
 

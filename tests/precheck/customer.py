@@ -15,7 +15,7 @@ class Customer:
         self.case, self.steps = case, 0
         self._goals = [case.target]
         # Going back and a blocked release have no way to the target but a waiver.
-        blocked = any(entry.version == V(case.target) for entry in case.bundle.policy.blocked)
+        blocked = case.bundle.policy.block_on(V(case.target))
         self.is_followed = bool(case.runs) and V(case.runs) < V(case.target) and not blocked
 
     def act_on(self, line):

@@ -88,7 +88,7 @@ Takes a list: the caller's section of "arguments" in _keys.tpl, and what the cal
 {{- $_ := set $config "text" $text -}}
 {{- $_ := set $config "bundle" $bundle -}}
 {{- $_ := set $config "vars" $vars -}}
-{{- $_ := set $config "version" (ternary $config.args.version $root.Chart.Version (hasKey $config.args "version")) -}}
+{{- include "upgrade-gate.v1._choose-version" (list $config $root.Chart) -}}
 {{- $_ := set $config "rollback" (ternary $config.args.rollback true (kindIs "bool" $config.args.rollback)) -}}
 {{- toJson $config -}}
 {{- end -}}
@@ -179,16 +179,6 @@ labels: {{- merge $labels (.config.values.labels | default dict) | toYaml | nind
 {{- with merge dict (.annotations | default dict) (.config.values.annotations | default dict) }}
 annotations: {{- toYaml . | nindent 2 }}
 {{- end }}
-{{- end -}}
-
-{{/* Takes config. The stack's version, which the bundle holds if the caller gave none. */}}
-{{- define "upgrade-gate.v1._version" -}}
-{{- $written := .bundle.version -}}
-{{- if kindIs "float64" $written -}}
-  {{- /* Helm has read an unquoted 1.10 as 1.1. */ -}}
-  {{- $written = regexFind "(?m)^version: *[0-9.]+" .text | trimPrefix "version:" | trim | default (toString $written) -}}
-{{- end -}}
-{{- .version | default $written | required "upgrade-gate: the bundle has no version. Add one, or set the value 'version'." -}}
 {{- end -}}
 
 {{/* Takes config and a text of the bundle. A var's default may itself hold ${release} or ${namespace}. */}}

@@ -44,7 +44,7 @@ In a subchart, the objects of other charts do not count.
 
 {{/*
 Gives hasCluster, and as items every workload and claim in the footprint's namespaces, as JSON. Takes config.
-Each has group, name, namespace, labels, its pods' instance label, the release that Helm has marked it with, and whether the
+Each has group, name, namespace, labels, images, its pods' instance label, the release that Helm has marked it with, and whether the
 footprint selects it.
 */}}
 {{- define "upgrade-gate.v1._footprint-candidates" -}}
@@ -75,7 +75,9 @@ footprint selects it.
       {{- range get $selectors $namespace | default list -}}
         {{- $isSelected = or $isSelected (not (include "upgrade-gate.v1._unmet-terms" (list . $labels))) -}}
       {{- end -}}
-      {{- $items = append $items (dict "group" (ternary "claims" "workloads" (eq $kind "PersistentVolumeClaim"))
+      {{- $images := list -}}
+      {{- range dig "spec" "template" "spec" "containers" list . -}}{{- $images = append $images (splitList "@" (.image | default "") | first) -}}{{- end -}}
+      {{- $items = append $items (dict "images" $images "group" (ternary "claims" "workloads" (eq $kind "PersistentVolumeClaim"))
         "name" (printf "%s %s/%s" $kind $namespace .metadata.name) "namespace" $namespace "labels" $labels "isSelected" $isSelected
         "podInstance" (dig "spec" "template" "metadata" "labels" "app.kubernetes.io/instance" "" .)
         "release" (printf "%s/%s" (get $annotations "meta.helm.sh/release-namespace") (get $annotations "meta.helm.sh/release-name"))) -}}

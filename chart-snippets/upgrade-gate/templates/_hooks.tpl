@@ -8,6 +8,7 @@
 {{/* Runs the precheck if there is one, and renders the gate. Takes config, root, and whether an uninstall could delete workloads. */}}
 {{- define "upgrade-gate.v1._precheck-and-gate" -}}
 {{- include "upgrade-gate.v1._note-mode" (list .config .root) -}}
+{{- include "upgrade-gate.v1._check-tag" (list .config .root) -}}
 {{- if ne .config.mode "off" -}}{{- include "upgrade-gate.v1._precheck-and-gate-when-on" . }}{{- end -}}
 {{- end -}}
 

@@ -40,6 +40,7 @@ flags. Perhaps also settings, more files and variables, a wrapper for the comman
 {{- range $name, $value := dict "MARKER" $config.marker "CHART" $config.chart "GATED" $config.gated "INPUTS" $config.inputs "JOB" "$(JOB)/$(JOB_UID)" -}}
   {{- $env = append $env (dict "name" (print "UPGRADE_GATE_" $name) "value" ($value | default "" | toString)) -}}
 {{- end -}}
+{{- if $config.isAppVersion -}}{{- $env = append $env (dict "name" "UPGRADE_GATE_JUDGES" "value" "app") -}}{{- end -}}
 {{- $env = concat $env (.env | default list) -}}
 {{- $container := include "upgrade-gate.v1._container" (dict "config" $config "name" (first .program) "command" $command "env" $env
   "mounts" (list (dict "name" "input" "mountPath" "/etc/upgrade-gate" "readOnly" true))) | fromJson }}

@@ -111,6 +111,7 @@ ready-made:
 values:
   dryRunOfRevision: text
   nameOverride: text
+  version: {tag: version, is: version}
   mode: enforce|warn|off
   hostNetwork: boolean
   dnsPolicy: &dns ClusterFirst|ClusterFirstWithHostNet|Default

@@ -21,6 +21,12 @@ A chart that has only the precheck keeps no receipt. It writes the same keys int
   {{- $before := pick $record "lowest" "highest" -}}
   {{- if include "upgrade-gate.v1._precheck-has-finished" (list $record .finished) -}}{{- $before = dict -}}{{- end -}}
   {{- $span := include "upgrade-gate.v1._precheck-span" (without (append (values $before) ($record.version | default "")) "unknown") | fromJson -}}
+  {{- $finished := (.finished | default dict).version -}}
+  {{- if gt (include "upgrade-gate.v1._version-key" $finished) (include "upgrade-gate.v1._version-key" $span.highest | default "~") -}}
+    {{- /* A later move has finished since, and then a restore or a rollback with no hooks brought this marker back. */ -}}
+    {{- $before = dict -}}
+    {{- $span = dict "lowest" $record.version "highest" $finished -}}
+  {{- end -}}
   {{- $adoption := include "upgrade-gate.v1._precheck-adoption" .config | fromJson -}}
   {{- if $span.unreadable -}}
     {{- $baseline = dict "case" "doubt" "why" "the marker holds no version" -}}
@@ -71,7 +77,7 @@ A chart that has only the precheck keeps no receipt. It writes the same keys int
 {{- /* `lint` and our other commands find here what a hook's Job would be given. */ -}}
 {{- $settings := merge (dict "vars" $config.vars "valuesKey" $config.valuesKey) (pick $config.values "waivers" "adopt") -}}
 {{- $inputs := dict "bundle.yaml" $config.text "settings.json" (toJson $settings) "release" $config.release "namespace" $config.namespace
-  "instance" $config.instance "chart" $config.chart -}}
+  "instance" $config.instance "chart" $config.chart "judges" (ternary "app" "chart" $config.isAppVersion) -}}
 {{- $hook := dict "helm.sh/hook" "post-install,post-upgrade,post-rollback" "helm.sh/hook-weight" "10000" "helm.sh/hook-delete-policy" "before-hook-creation" }}
 ---
 {{ toYaml $marker }}
@@ -104,7 +110,7 @@ metadata: {{- include "upgrade-gate.v1._metadata" (dict "config" . "name" .finis
   {{- fail (printf "upgrade-gate: in the bundle, the key %s is given twice in one place, and Helm would read only the last. Merge the two." .) -}}
 {{- end -}}
 {{- range include "upgrade-gate.v1._legacy-markers" . | fromJsonArray -}}
-  {{- range pick . "objectName" "image" "helm" | keys -}}{{- $needsHooks = append $needsHooks (print "the bundle's legacyMarker." .) -}}{{- end -}}
+  {{- range pick . "objectName" "helm" | keys -}}{{- $needsHooks = append $needsHooks (print "the bundle's legacyMarker." .) -}}{{- end -}}
 {{- end -}}
 {{- if include "upgrade-gate.v1._has-custom-footprint" . -}}{{- $needsHooks = append $needsHooks "a footprint with a resource" -}}{{- end -}}
 {{- if .args.ofStack -}}{{- $needsHooks = append $needsHooks `"ofStack"` -}}{{- end -}}

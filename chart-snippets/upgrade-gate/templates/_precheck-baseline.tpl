@@ -118,6 +118,9 @@ Gives what is installed, as JSON. Takes config and the facts. Its `case` is one 
     {{- /* An earlier one has settled it. */ -}}
   {{- else if $legacy.label -}}
     {{- $texts = include "upgrade-gate.v1._precheck-label-versions" (list $.config $.footprint.workloads $legacy.label) | fromJsonArray -}}
+  {{- else if and $legacy.image (regexMatch (print $legacy.image "|") "") -}}
+    {{- /* That matches only if Go can read the pattern too. */ -}}
+    {{- $texts = include "upgrade-gate.v1._precheck-image-versions" (list $.footprint.workloads $legacy.image) | fromJsonArray -}}
   {{- else if $legacy.configMap -}}
     {{- if kindIs "string" (index $.legacyValues $index) -}}{{- $texts = list (index $.legacyValues $index) -}}{{- end -}}
   {{- else if or $legacy.objectName $.footprint.workloads -}}
@@ -141,6 +144,20 @@ Gives what is installed, as JSON. Takes config and the facts. Its `case` is one 
   {{- end -}}
 {{- end -}}
 {{- toJson $texts -}}
+{{- end -}}
+
+{{/* Gives the version in each image that matches a pattern, as a JSON list. Takes workloads and the pattern. */}}
+{{- define "upgrade-gate.v1._precheck-image-versions" -}}
+{{- $pattern := printf "^.*?(?:%s).*$" (last .) -}}
+{{- $texts := list -}}
+{{- range first . -}}
+  {{- range .images -}}
+    {{- if regexMatch $pattern . -}}
+      {{- $texts = append $texts (regexReplaceAll $pattern . "${1}" | regexFind `^[vV]?[0-9]+(\.[0-9]+){1,3}`) -}}
+    {{- end -}}
+  {{- end -}}
+{{- end -}}
+{{- compact $texts | toJson -}}
 {{- end -}}
 
 {{/* Gives the lowest and the highest of some versions, as JSON. It has the key `unreadable` if one of them is no version. */}}

@@ -17,15 +17,15 @@ policy:
   receiptsSince: version
   url: any
   stops: [{version: required version, through: version, when: switch, reason: any, url: any}]
-  barriers: [{version: required version, reason: any, url: any}]
-  blocked: [{version: required version, reason: any, url: any}]
+  barriers: [{version: required version, when: switch, reason: any, url: any}]
+  blocked: [{version: required version, through: version, reason: any, url: any}]
 migrations:
   - {id: required text, introducedIn: required version, requiredBefore: version, when: any, irreversible: any,
      blocking: any, description: any, url: any, external: any}
 footprint: [{selector: required text, namespace: text, when: switch, external: any, apiVersion: any, resource: any,
   clusterScoped: any}]
 legacyMarker: {label: text, configMap: text, key: text, namespace: text, apiVersion: any, resource: any, objectName: any,
-  field: any, clusterScoped: any, image: any, helm: any}
+  field: any, clusterScoped: any, image: text, helm: any}
 versionLabel: any
 releases: any
 components: any
@@ -41,7 +41,9 @@ health: any
 {{- $version := include "upgrade-gate.v1._version" . -}}
 {{- $key := include "upgrade-gate.v1._version-key" $version -}}
 {{- $written := include "upgrade-gate.v1._version" (merge (dict "version" (ternary "" $version (hasKey .bundle "version"))) (pick . "bundle" "text")) -}}
-{{- if not $key -}}
+{{- if eq (toString .mode) "off" -}}
+  {{- /* Nothing is judged, so the version may be any tag. */ -}}
+{{- else if not $key -}}
   {{- printf "The chart's \"version\" is %q, which is no version. Give one such as 1.4.0.\n" $version -}}
 {{- else if ne $key (include "upgrade-gate.v1._version-key" $written) -}}
   {{- printf "version is %s, and the chart says %s. Remove or correct it.\n" $written $version -}}

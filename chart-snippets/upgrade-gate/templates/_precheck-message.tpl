@@ -25,7 +25,7 @@
   {{- $advice = printf "Anything from %s to %s may be running. Apply %s again first, with hooks."
     $baseline.lowest $baseline.highest (ternary $baseline.lowest $baseline.highest (eq $move.highest $move.target)) -}}
 {{- else if and $next.below $baseline.isAdopted -}}
-  {{- $advice = print $advice " Give that upgrade the same adoption." -}}
+  {{- $advice = print $advice " Give that upgrade the same adoption. If its chart has no gate, adopt its version in the upgrade after it." -}}
 {{- end -}}
 {{- $majors := sub (include "upgrade-gate.v1._version-number" (list "major" $move.target) | atoi) (include "upgrade-gate.v1._version-number" (list "major" ($move.floor | default $move.target)) | atoi) -}}
 {{- if and (hasSuffix "or-skipped" $next.code) (not $move.policy.lines) (gt $majors 50) -}}
@@ -35,12 +35,17 @@
   {{- $advice = printf "%s If nothing is installed and the data is gone, start over with `kubectl -n %s delete configmap %s`."
     $advice $move.config.namespace $move.config.finished -}}
 {{- end -}}
+{{- $product := $move.config.bundle.stack -}}
+{{- if $move.config.isAppVersion -}}
+  {{- $product = print $product " app version" -}}
+  {{- $advice = printf "%s These are app versions, not chart versions. `helm search repo %s --versions` lists the chart that has each." $advice $move.config.chart -}}
+{{- end -}}
 
 {{- $summary := $next.summary -}}
 {{- if not (has $next $shown) -}}{{- $summary = printf "%s, and also %s" (first $shown).summary $summary -}}{{- end -}}
 {{- $unnamed := get (dict "fresh" "(fresh install)" "unversioned" "(no receipt)" "doubt" "(version unknown)") $baseline.case -}}
 {{- printf "REFUSED: %s %s -> %s %s [%s]. No workload was changed. %s"
-  $move.config.bundle.stack ($baseline.lowest | default $unnamed) $move.targetName $summary (uniq $codes | join ", ") $advice -}}
+  $product ($baseline.lowest | default $unnamed) $move.targetName $summary (uniq $codes | join ", ") $advice -}}
 {{- end -}}
 
 {{/* Gives the finding to act on first, as JSON. Takes the findings. Manual work comes last, once nothing else is in the way. */}}
@@ -85,9 +90,11 @@
 {{- end -}}
 {{- range (first .).policy.blocked -}}
   {{- $key := include "upgrade-gate.v1._version-key" .version -}}
-  {{- if and (ge $key $atLeast) (lt $key $below) -}}{{- $terms = append $terms (print "not " .version) -}}{{- end -}}
+  {{- $isInRange := ge $key $atLeast -}}
+  {{- with .through -}}{{- $isInRange = gt (include "upgrade-gate.v1._version-past" .) $atLeast -}}{{- end -}}
+  {{- if and $isInRange (lt $key $below) -}}{{- $terms = append $terms (list .version .through | compact | join " to " | print "not ") -}}{{- end -}}
 {{- end -}}
-the latest {{ $name }}{{ with $terms }} ({{ join ", " . }}){{ end }}
+the latest {{ ternary $name (print "app version " (trimPrefix "release " $name)) (empty (first .).config.isAppVersion) }}{{ with $terms }} ({{ join ", " . }}){{ end }}
 {{- end -}}
 
 {{/* Gives the flag that waives some findings. Takes the move and those. It replaces the list, so it repeats this move's waivers. */}}

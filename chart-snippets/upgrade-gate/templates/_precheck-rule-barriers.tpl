@@ -8,7 +8,9 @@
     {{- $version := printf "%s.0.0" (include "upgrade-gate.v1._precheck-first-major-above" $start) -}}
     {{- $_ := set $barriers (include "upgrade-gate.v1._version-key" $version) (dict "version" $version "url" .policy.url) -}}
   {{- end -}}
-  {{- range .policy.barriers -}}{{- $_ := set $barriers (include "upgrade-gate.v1._version-key" .version) . -}}{{- end -}}
+  {{- range .policy.barriers -}}
+    {{- if include "upgrade-gate.v1._precheck-applies" (list $move .) -}}{{- $_ := set $barriers (include "upgrade-gate.v1._version-key" .version) . -}}{{- end -}}
+  {{- end -}}
 
   {{- range $key, $barrier := $barriers -}}
     {{- if and (lt $start $key) (le $key $move.targetCore) -}}

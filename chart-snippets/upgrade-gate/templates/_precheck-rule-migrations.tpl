@@ -22,20 +22,24 @@
       {{- include "upgrade-gate.v1._precheck-skipped" (list $move (dict "code" "migration-skipped" "subject" $id
         "summary" (print "skips the migration " $id) "atLeast" $start "below" $end)) -}}
     {{- else -}}
+      {{- /* The installed release may lack it, if it is older than a backport. */ -}}
+      {{- $isLacking := and $receipt.installed (dig $id "undone" (not (or $hasReport (hasKey $declared $id))) $declared) -}}
       {{- include "upgrade-gate.v1._precheck-finding" (dict "code" "migration-incomplete" "subject" $id
         "summary" (print "needs the migration " $id)
-        "advice" (include "upgrade-gate.v1._precheck-how-to-finish" (dict "move" $move "id" $id "state" $state "job" $report.job))) -}}
+        "advice" (include "upgrade-gate.v1._precheck-how-to-finish" (dict "move" $move "id" $id "state" $state "job" $report.job
+          "onlyBelow" (and $isLacking (include "upgrade-gate.v1._version-name" $end))))) -}}
     {{- end -}}
   {{- end -}}
 {{- end -}}
 {{- end -}}
 
-{{/* Says how to get a migration complete. Takes move, id, state and perhaps job. It cannot see what became of that Job. */}}
+{{/* Says how to get a migration complete. Takes move, id, state and perhaps job and onlyBelow. It cannot see what became of that Job. */}}
 {{- define "upgrade-gate.v1._precheck-how-to-finish" -}}
 {{- $config := .move.config -}}
 {{- $kubectl := print "kubectl -n " $config.namespace -}}
 {{- $receipt := printf "configmap %s-upgrade-receipt" $config.instance -}}
 {{- $again := printf "apply %s again" (.move.baseline.lowest | default "the installed version") -}}
+{{- with .onlyBelow -}}{{- $again = print "install the latest release below " . -}}{{- end -}}
 {{- $job := regexFind `^[-a-z0-9]+/[-.a-z0-9]+$` (toString .job) -}}
 {{- if $job -}}
   {{- $again = printf "run `kubectl -n %s delete job %s --ignore-not-found` and %s" (dir $job) (base $job) $again -}}

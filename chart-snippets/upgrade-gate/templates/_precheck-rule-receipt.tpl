@@ -60,10 +60,10 @@
 {{- else if hasPrefix "PersistentVolumeClaim" (.baseline.found | default "") -}}
   {{- /* No workload runs, so Helm may have no history. */ -}}
   find which version of {{ $config.bundle.stack }} last used that claim, and add {{ $flag }} to the upgrade. If you do not need its data, delete the claim instead.
-{{- else if or (ne $config.valuesKey "upgradeGate") (not $config.marker) $config.args.version -}}
+{{- else if or (ne $config.valuesKey "upgradeGate") (not $config.marker) -}}
   {{- /* Helm's history has the version of another chart, or not the stack's. */ -}}
   find which version of {{ $config.bundle.stack }} runs, and add {{ $flag }} to the upgrade.
 {{- else -}}
-  find the version of the deployed revision with `helm history {{ $config.release }} -n {{ $config.namespace }}`, and add {{ $flag }} to the upgrade.
+  find {{ if $config.isAppVersion }}your image tag or, if you set none, the APP VERSION{{ else }}the version{{ end }} of the deployed revision with `helm history {{ $config.release }} -n {{ $config.namespace }}`, and add {{ $flag }} to the upgrade.
 {{- end -}}
 {{- end -}}

@@ -42,7 +42,7 @@ with the facts, and the chart's context. With no cluster to ask, it says nothing
       {{- $findings = concat $findings (include (print "upgrade-gate.v1._precheck-rule-" $rule) $move | fromYamlArray) -}}
     {{- end -}}
     {{- with include "upgrade-gate.v1._precheck-not-waived" (list $move $findings) | fromJsonArray -}}
-      {{- include "upgrade-gate.v1._precheck-message" (list $move .) -}}
+      {{- include "upgrade-gate.v1._precheck-message" (list $move .) | include "upgrade-gate.v1._versions-as-written" -}}
     {{- end -}}
   {{- end -}}
 {{- end -}}
@@ -53,7 +53,7 @@ with the facts, and the chart's context. With no cluster to ask, it says nothing
 {{- $config := first . -}}
 {{- $baseline := last . -}}
 {{- $policy := $config.bundle.policy | default dict -}}
-{{- $targetName := include "upgrade-gate.v1._version" $config | trim | trimPrefix "v" | splitList "+" | first -}}
+{{- $targetName := include "upgrade-gate.v1._version" $config | include "upgrade-gate.v1._versions-as-written" | trim | trimPrefix "v" | splitList "+" | first -}}
 {{- $target := include "upgrade-gate.v1._version-key" $targetName -}}
 {{- $lowest := include "upgrade-gate.v1._version-key" $baseline.lowest -}}
 {{- $ignoresSuffixes := eq (toString $policy.suffixes) "ignore" -}}
@@ -79,6 +79,13 @@ with the facts, and the chart's context. With no cluster to ask, it says nothing
   "highest" (include "upgrade-gate.v1._version-key" $baseline.highest)
   "stays" (eq $target $lowest)
   | toJson -}}
+{{- end -}}
+
+{{/* Gives nothing unless a stop or a barrier holds here. If its var has never been true, no data needs it. Takes the move and that. */}}
+{{- define "upgrade-gate.v1._precheck-applies" -}}
+{{- if ne (get ((first .).baseline.switches | default dict) ((last .).when | default "") | toString) "false" -}}
+  {{- include "upgrade-gate.v1._applies" (list (first .).config (last .)) -}}
+{{- end -}}
 {{- end -}}
 
 {{/*

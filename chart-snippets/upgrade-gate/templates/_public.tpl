@@ -19,8 +19,9 @@ There is no values.yaml: --reuse-values would freeze its defaults at those of th
 {{- include "upgrade-gate.v1._require-library" (list "precheck" "0.3.0") -}}
 {{- $config := set (include "upgrade-gate.v1._release-with-names" . | fromJson) "isAlone" true -}}
 {{- include "upgrade-gate.v1._reject-precheck-key" (list "precheck" $config) -}}
-{{- include "upgrade-gate.v1._precheck-check-inputs" $config -}}
 {{- include "upgrade-gate.v1._note-mode" (list $config (.context | default .)) -}}
+{{- include "upgrade-gate.v1._check-tag" (list (set $config "hasPrecheck" true) (.context | default .)) -}}
+{{- include "upgrade-gate.v1._precheck-check-inputs" $config -}}
 {{- if eq $config.mode "off" -}}
   {{- include "upgrade-gate.v1._marker" $config }}
 {{- else -}}

@@ -15,9 +15,5 @@
 {{/* Takes a namespace, a marker's name and a version. Empty unless the marker is there, with that version. */}}
 {{- define "upgrade-gate.v1._marker-is" -}}
 {{- $said := dig "data" "version" "" (lookup "v1" "ConfigMap" (index . 0) (index . 1)) -}}
-{{- $versions := list -}}
-{{- range list $said (index . 2 | default "") -}}
-  {{- $versions = append $versions (regexReplaceAll "^v|\\+.*$" . "") -}}
-{{- end -}}
-{{- if and $said (eq (first $versions) (last $versions)) -}}true{{- end -}}
+{{- if and $said (eq (include "upgrade-gate.v1._version-key" $said) (include "upgrade-gate.v1._version-key" (last .))) -}}true{{- end -}}
 {{- end -}}

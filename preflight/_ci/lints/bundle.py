@@ -4,8 +4,10 @@ from collections.abc import Iterator
 
 from preflight._ci.problems import Problem
 from preflight._ci.releases import Release
+from preflight._helm.rendering import dig
 from receipt._parse.bundle import checked, undeclared_vars
 from receipt._policy.checkpoints import line_of
+from receipt.version import Version
 
 
 def lint_bundle(release: Release) -> Iterator[Problem]:
@@ -17,6 +19,13 @@ def lint_bundle(release: Release) -> Iterator[Problem]:
         )
     for field, name, fix in undeclared_vars(checked(release.document)):
         yield problem(field, "var-undeclared", f"The var {name!r} is not declared.", fix)
+
+    for index, entry in enumerate(dig(release.document.value, "policy", "blocked") or ()):
+        line = entry["version"].strip()
+        if line.count(".") < 2 and not entry.get("through"):
+            message = f"{line} blocks only {Version.parse(line)}, though in a stop it would mean the whole line."
+            remedy = f'To block the line, add `through: "{line}"`. Otherwise write all three numbers.'
+            yield problem(("policy", "blocked", index), "blocked-one-release", message, remedy)
 
     lines = bundle.policy.lines
     if lines and not any(line.start <= bundle.version.core < line.end for line in lines):

@@ -7,6 +7,7 @@ from preflight._ci.old_releases import before_hooks, legacy_versions, reader_of_
 from preflight._ci.problems import Gap, Problem, Unchecked, file_and_line, some_of
 from preflight._ci.releases import Release
 from preflight._ci.rendered import Chart
+from preflight._ci.series import lacking_backports
 from receipt._parse.document import FieldPath
 from receipt._policy.checkpoints import line_of
 from receipt.bundle import Bundle, Footprint, Migration
@@ -27,8 +28,8 @@ class _Rendered(NamedTuple):
 
 def lint_charts(releases: Sequence[Release]) -> Iterator[Problem | Unchecked]:
     """Compares the rendered charts of one stack with their bundles. The releases come oldest first."""
-    blocked = {entry.version for entry in releases[-1].bundle.policy.blocked}
-    rendered = [_Rendered(r, r.chart, r.given, r.version in blocked) for r in releases if r.chart and r.given]
+    block_on = releases[-1].bundle.policy.block_on
+    rendered = [_Rendered(r, r.chart, r.given, bool(block_on(r.version))) for r in releases if r.chart and r.given]
     if not rendered:
         return
     yield from _hooks(rendered, releases)
@@ -148,6 +149,8 @@ def _components(rendered: list[_Rendered], external: set[str]) -> Iterator[Probl
 def _migrations(rendered: list[_Rendered], releases: Sequence[Release]) -> Iterator[Problem | Unchecked]:
     """Finds migrations that nothing reports. A later bundle's count too, since its gate waits for the report."""
     external = _external(releases, "migrations")
+    lacking = lacking_backports([release.bundle for release in releases]).items()
+    older_than_backport = {migration.id: [releases[index].version for index in found] for migration, found in lacking}
     by_path = {entry.release.path: entry for entry in rendered}
     declared: dict[str, tuple[Migration, Release]] = {}
     for release in reversed(releases):
@@ -158,6 +161,8 @@ def _migrations(rendered: list[_Rendered], releases: Sequence[Release]) -> Itera
         if not entry or entry.is_blocked or not entry.chart.hook:
             continue
         for name, (migration, declarer) in declared.items():
+            if release.version in older_than_backport.get(name, ()):
+                continue
             if not migration.runs_in(release.version) or not (problem := _unreported(entry, migration, declarer)):
                 continue
             if name in external:

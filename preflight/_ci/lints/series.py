@@ -7,7 +7,8 @@ from preflight._ci.old_releases import series_of
 from preflight._ci.problems import Problem
 from preflight._ci.releases import Release
 from preflight._ci.series import Series
-from receipt._policy.checkpoints import Checkpoint, Hop, skipped_checkpoints
+from receipt._policy.checkpoints import Checkpoint, skipped_checkpoints
+from receipt._policy.route import Hop
 from receipt.bundle import Bundle, Migration
 from receipt.version import Version
 
@@ -22,6 +23,7 @@ def lint_series(releases: list[Release]) -> Iterator[Problem]:
     oldest = list(series.oldest_origins())
     yield from _dropped(releases, oldest)
     yield from _migrations(releases)
+    yield from _backports(releases, series)
     yield from _unsatisfied(releases, series)
     yield from _components(releases, oldest)
     yield from _stranded(releases, series)
@@ -29,9 +31,14 @@ def lint_series(releases: list[Release]) -> Iterator[Problem]:
 
 def digest_conflicts(releases: list[Release]) -> Iterator[Problem]:
     for one, other in pairwise(releases):
-        if one.version == other.version and one.bundle.digest != other.bundle.digest:
+        if _is_one_release(one, other) and one.bundle.digest != other.bundle.digest:
             message = f"{one.version} has two digests: this one, and that of {one.path}."
             yield other.problem((), "digest-conflict", message, "Give the changed release a new version.")
+
+
+def _is_one_release(one: Release, other: Release) -> bool:
+    """Several charts may carry one app version."""
+    return (one.version, one.chart_version) == (other.version, other.chart_version)
 
 
 def _marker_conflicts(releases: list[Release]) -> Iterator[Problem]:
@@ -97,6 +104,20 @@ def _migrations(releases: list[Release]) -> Iterator[Problem]:
                 )
                 yield release.problem(("migrations", index), "irreversible-in-patch", message, "Move it to a minor.")
             last[name] = migration
+
+
+def _backports(releases: list[Release], series: Series) -> Iterator[Problem]:
+    """Notes each release that a customer cannot take, because a lower one has a migration which it lacks."""
+    for migration, lacking in series.lacking.items():
+        for index in lacking if migration.irreversible else ():
+            release = releases[index]
+            lower = next(one for one in reversed(releases[:index]) if migration.id in one.bundle.migration_ids)
+            message = (
+                f"{release.version} lacks the irreversible migration {migration.id}, "
+                f"so the gate refuses {lower.version} -> {release.version}."
+            )
+            remedy = "Tell those customers to take a later release, which has it."
+            yield release.problem(("migrations",), "backport-missing", message, remedy)
 
 
 def _unsatisfied(releases: list[Release], series: Series) -> Iterator[Problem]:

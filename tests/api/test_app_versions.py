@@ -1,0 +1,155 @@
+"""The gate judges the version that runs, and says which version it means. Helm and the hooks are real."""
+
+import shlex
+
+import pytest
+import yaml
+
+from tests.api.test_whose_installation import upgrade
+from tests.harness import tools, vendors
+from tests.harness.charts import marked
+from tests.harness.repositories import Repository
+
+EITHER_KIND = pytest.mark.parametrize("flags", [[], ["--no-hooks"]], ids=["guard", "precheck"])
+
+
+@pytest.fixture
+def gated(api, tmp_path):
+    """Runs `init` on a chart with a tag, and gives a function that packages it."""
+
+    def init(*flags, **policy):
+        chart = vendors.with_tag(tmp_path)
+        assert "the app version" in api.run("stack-preflight", "init", chart, *flags).ok().out
+        fields = yaml.safe_load((chart / "bundle.yaml").read_text())
+        (chart / "bundle.yaml").write_text(yaml.safe_dump(fields | {"policy": fields["policy"] | policy}))
+        return lambda version, app: vendors.packaged(chart, version, f"--app-version={app}")
+
+    return init
+
+
+@EITHER_KIND
+def test_tag_in_values_is_judged_and_recorded(api, gated, tmp_path, flags):
+    old = vendors.packaged(vendors.with_tag(tmp_path / "old", "0.9.0", "3.0.0"), "0.9.0")
+    release = gated(*flags)
+    upgrade(api, old, "--set=image.tag=4.0.0-alpine").ok()
+    upgrade(api, release("1.1.0", "6.0.0"), "--reset-values").failed("4.0.0 -> 6.0.0 skips major 5")
+    upgrade(api, five := release("1.0.0", "5.0.0"), "--reset-values").ok()
+    refusal = upgrade(api, five, "--set=image.tag=7.0.0").failed("acme app version 5.0.0 -> 7.0.0", "major-skipped")
+    assert "Install the latest app version 6.x first" in refusal.text
+
+    upgrade(api, five, "--set=image.tag=5.1.0@sha256:" + "0" * 64).ok()
+    later = upgrade(api, release("1.2.0", "7.0.0"), "--reuse-values").ok()
+    assert (marked(api), api.receipt().get("version", "5.1.0")) == ("5.1.0", "5.1.0")
+    assert "digest-changed" not in later.out
+
+
+@EITHER_KIND
+def test_tag_that_is_no_version_must_be_stated_and_the_statement_holds_for_that_tag_only(api, gated, flags):
+    chart = gated(*flags)("1.0.0", "5.0.0")
+    upgrade(api, chart).ok()
+    for setting in ("tag=0a1b2c3", "tag=1234567", "tag=5", "digest=sha256:" + "0" * 64, "tag=latest"):
+        refusal = upgrade(api, chart, f"--set=image.{setting}").failed("[version-unknown]")
+
+    def stated(version):
+        return "--set=image.tag=latest", *shlex.split(refusal.advised("upgradeGate.version", APP_VERSION=version))
+
+    upgrade(api, chart, *stated("7.0.0")).failed("5.0.0 -> 7.0.0 skips major 6")
+    upgrade(api, chart, *stated("6.0.0")).ok()
+    assert marked(api) == "6.0.0"
+    upgrade(api, chart, "--reuse-values", "--set=image.tag=edge").failed("[version-unknown]")
+    upgrade(api, chart, "--reuse-values", "--set=image.tag=8.0.0").failed("6.0.0 -> 8.0.0 skips major 7")
+    upgrade(api, chart, "--set=image.tag=edge,upgradeGate.mode=warn").ok()
+    upgrade(api, chart, "--set=image.tag=6.1.0").failed("holds no version" if flags else "is not a version")
+
+
+def test_tag_beyond_the_listed_lines_must_be_stated(api, gated):
+    chart = gated(step="minor", lines=["4.8", "5.0"])("1.0.0", "5.0.0")
+    upgrade(api, chart, "--set=image.tag=5.0.9").ok()
+    refusal = upgrade(api, chart, "--set=image.tag=5.4.0").failed("[version-unknown]", "newer than")
+    upgrade(api, chart, "--set=image.tag=5.4.0", *shlex.split(refusal.advised("upgradeGate.version"))).ok()
+
+
+@EITHER_KIND
+def test_app_version_with_four_numbers(api, gated, flags):
+    release = gated(*flags, downgrade="never")
+    upgrade(api, nine := release("1.0.0", "3.4.3.9")).ok()
+    upgrade(api, release("1.0.1", "3.4.3.10")).ok()
+    upgrade(api, nine).failed("acme app version 3.4.3.10 -> 3.4.3.9 goes back too far")
+
+
+def test_gate_says_app_version_and_how_to_find_the_chart_and_the_installed_version(api, charts, tmp_path):
+    def release(version, app, include):
+        chart = charts.make(version, include=include, policy={})
+        (chart / "Chart.yaml").write_text(f"{{apiVersion: v2, name: acme, version: {version}, appVersion: {app}}}")
+        return chart
+
+    by_app = '{{ include "upgrade-gate.v1.hooks" (dict "context" . "version" .Chart.AppVersion) }}'
+    upgrade(api, release("1.0.0", "2.0.0", " ")).ok()
+    four = release("1.2.0", "4.0.0", by_app)
+    unknown = upgrade(api, four).failed("APP VERSION of the revision")
+    assert "2.0.0" in api.follow(unknown, "helm history").out
+    adoption = shlex.split(unknown.printed("adopt", INSTALLED_VERSION="2.0.0"))
+    refusal = upgrade(api, four, *adoption).failed("Install the latest app version 3.x first", "not chart versions")
+    assert refusal.printed("helm search") == "helm search repo acme --versions"
+
+
+def test_fleet_check_and_matrix_judge_the_app_version_with_and_without_helm(api, gated, cli, monkeypatch):
+    release = gated()
+    five, six, seven = (release(f"1.{n}.0", f"{n + 5}.0.0") for n in range(3))
+    cli("stack-receipt adopt 5.0.0 --reason=seen --receipt=r.yaml").ok()
+    for path in (str(tools.helm().parent), "/nowhere"):
+        monkeypatch.setenv("PATH", path)
+        cli("stack-preflight fleet", seven, "r.yaml").failed("acme app version 7.0.0: 1 refused", "route 6.x")
+        cli("stack-preflight check --receipt=r.yaml", seven).failed("acme app version 5.0.0 -> 7.0.0 skips major 6")
+        matrix = cli("stack-preflight matrix", five, six, seven).ok()
+        assert "5.0.0 -> 6.0.0 -> 7.0.0" in matrix.out
+        assert "app versions" in matrix.err
+
+
+def test_two_charts_may_carry_one_app_version(api, gated, tmp_path):
+    release = gated()
+    first = release("1.0.0", "5.0.0")
+    with (tmp_path / "acme/bundle.yaml").open("a") as file:
+        file.write("vars: {new: true}\n")
+    second = release("1.0.1", "5.0.0")
+    matrix = api.run("stack-preflight", "matrix", "-o=json", second, first, release("1.1.0", "6.0.0")).ok()
+    assert matrix.json["releases"]["5.0.0"] == str(second)
+    api.run("stack-preflight", "lint", first, second).ok()
+
+
+@pytest.mark.parametrize("kind", ["http", "oci"])
+def test_upgrade_goes_by_app_versions_and_leaves_a_pinned_tag_alone(api, gated, tmp_path, kind):
+    release = gated(blocked=[{"version": "6.1", "through": "6.2"}])
+    apps = ["5.0.0", "6.0.0", "6.1.0", "6.2.3", "7.0.0"]
+    with Repository(api, tmp_path, kind).serving() as repository:
+        packages = [release(f"1.{minor}.0", app) for minor, app in enumerate(apps)]
+        upgrade(api, packages[0], "--set=image.tag=5.0.0").ok()
+        for package in packages:
+            tools.call("tar", "-xf", package, "--one-top-level=" + package.stem, cwd=tmp_path)
+        repository.publish(*(tmp_path / package.stem / "acme" for package in packages))
+        command = ["stack-preflight", "upgrade", "acme", "acme", "-o=json", "--dry-run", "--repo", repository.url]
+        command += ["--credentials", repository.credentials]
+        assert api.program(*command).failed("image tag").json["result"] == "left-alone"
+        upgrade(api, packages[0], "--reset-values").ok()
+        assert api.program(*command).ok().json["hops"] == ["6.0.0", "7.0.0"]
+
+
+def test_route_leads_through_an_ungated_release_that_shows_its_version(api, tmp_path):
+    series = []
+    for minor in range(4, 12):
+        chart = vendors.like_harbor(tmp_path / str(minor), f"1.{minor}.0", f"2.{minor}.0", has_label=minor > 8)
+        series.append(chart)
+    api.run("stack-preflight", "init", series[-1]).ok()
+    api.run("stack-preflight", "lint", *series).ok()
+    assert "2.4.0 -> 2.10.0 -> 2.11.0" in api.run("stack-preflight", "matrix", *series).out
+    with (series[-1] / "bundle.yaml").open("a") as file:
+        file.write("policy: {step: minor, maxSteps: 2}\n")
+    api.run("stack-preflight", "lint", *series).ok()
+    assert "2.4.0 -> 2.6.0 -> 2.8.0 -> 2.10.0 -> 2.11.0" in api.run("stack-preflight", "matrix", *series).out
+
+
+def test_vendor_can_choose_the_charts_version(api, tmp_path):
+    chart = vendors.with_tag(tmp_path)
+    assert "the chart's version" in api.run("stack-preflight", "init", chart, "--judge=chart").ok().out
+    upgrade(api, chart).ok()
+    assert marked(api) == "1.0.0"
