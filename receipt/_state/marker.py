@@ -16,6 +16,8 @@ MARKER_SUFFIX = "-upgrade-marker"
 FINISHED_SUFFIX = "-upgrade-finished"
 # The entries of the history that set the receipt's version.
 _RECORDING = ("applied", "adopted", "found")
+# The reason of an entry for a release that has only the precheck, and so has a marker too.
+BY_THE_PRECHECK = "the precheck allowed it"
 
 
 class Marker(NamedTuple):
@@ -70,7 +72,7 @@ def is_leftover(marker: Marker, receipt: Receipt) -> bool:
     recordings = [event for event in receipt.history if event.action in _RECORDING]
     if not (recordings and marker.written_at) or recordings[-1].version != receipt.version:
         return False
-    return marker.written_at < recordings[-1].at
+    return recordings[-1].reason != BY_THE_PRECHECK and marker.written_at < recordings[-1].at
 
 
 def expects_marker(receipt: Receipt) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from receipt._state import migration_state
 from receipt._state.history import Stamp, noted
-from receipt._state.marker import Marker
+from receipt._state.marker import BY_THE_PRECHECK, Marker
 from receipt._state.refusals import with_passed
 from receipt.model import Attempt, Passed, Receipt
 from receipt.version import Version
@@ -78,7 +78,7 @@ def take_in(receipt: Receipt, stamp: Stamp, marker: Marker, finished: Marker | N
     attempt = None if lowest == highest else Attempt(lowest=lowest, highest=highest, to=marker.version)
     receipt = replace(receipt, version=lowest, digest=None, attempt=attempt)
     receipt = with_passed(receipt, _parsed(marker.precheck.passed))
-    return noted(receipt, stamp, "found", lowest, reason="the precheck allowed it")
+    return noted(receipt, stamp, "found", lowest, reason=BY_THE_PRECHECK)
 
 
 def _parsed(entries: Iterable[str]) -> Iterator[Passed]:

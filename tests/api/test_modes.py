@@ -114,6 +114,14 @@ def test_move_that_warn_has_applied_in_part_can_be_finished_under_enforce(api, c
     upgrade(api, make("4.0.0", include)).ok()
 
 
+@pytest.mark.parametrize("include", [GUARD, PRECHECK], ids=["guard", "precheck"])
+def test_first_install_that_warn_could_not_check_and_that_left_nothing_can_start_over(api, make, include):
+    api.put_receipt(attempt=json.dumps({"highest": "3.0.0", "to": "3.0.0"}))
+    refusal = upgrade(api, make("3.0.0", include)).failed("start over")
+    api.run("sh", "-c", (refusal.printed if include == GUARD else refusal.advised)("delete configmap")).ok()
+    upgrade(api, make("3.0.0", include)).ok()
+
+
 def test_lock_needs_enforce_and_the_printed_way_lifts_it(api, make):
     with pytest.raises(RuntimeError, match="the lock needs the mode enforce"):
         render(make("2.0.0"), ON, WARN)

@@ -53,7 +53,7 @@ def test_old_installation_reaches_the_newest_release(cluster, tmp_path, monkeypa
             result = cluster.helm("upgrade", "prod", name, "--version", goals[-1][0], "--reset-values", *flags)
             if result.status == 0:
                 taken, flags = [*taken, goals.pop()[1]], []
-            elif hop := re.search(r"Install the latest app version (?:below )?([\d.x]+?)\.? first", result.text):
+            elif hop := re.search(r"Install the latest app version (?:below )?([\d.x]+) ", result.text):
                 listed = cluster.run("sh", "-c", result.advised("helm search")).ok().out
                 goals.append(latest(listed, hop[1], "below" in hop[0]))
             else:

@@ -57,7 +57,7 @@ def _act_on(world, decision, target):
     elif "receipt-missing" in refusals and "delete the marker" in text and not world.running:
         world.marker = None
     elif "receipt-missing" in refusals and not world.running:
-        assert "delete the receipt" in text, "a cluster with nothing in it must adopt"
+        assert "delete the receipt" in text, f"a cluster with nothing in it must adopt\n{text}"
         world.delete_receipt()
     elif "receipt-missing" in refusals and (world.running.is_recorded or "Route:" not in text):
         _adopt(world, refusals["receipt-missing"].remedy)

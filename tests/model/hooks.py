@@ -115,6 +115,8 @@ def precheck(release, call):
         # Only an adoption helps.
         bundle = replace(bundle, policy=replace(bundle.policy, receipts_since=None))
         facts = Facts(None, "a workload")
+        if receipt.attempt and not (call.footprint or call.marker):
+            facts = Facts(Receipt(attempt=Attempt(highest=release.version, to=release.version)), marker_sought=MARKER)
     facts = replace(facts, receipt=replace(facts.receipt or Receipt(), waivers=receipt.waivers))
     if not in_doubt and call.marker and call.marker.precheck and call.marker.version == release.version:
         passed = tuple(_parsed(call.marker.precheck.passed))

@@ -17,7 +17,7 @@ BREAKS = [
     ("rule-lines", "(add $major (last .))", "(add $major 1)"),
     ("rule-stops", "(lt $move.floor $start)", "(le $move.floor $start)"),
     ("rule-stops", "with $stop.through", "with false"),
-    ("rule-stops", "(not $wasNeverOn)", "true"),
+    ("rule-stops", "and $applies", "and true"),
     ("rule-barriers", "(le $key $move.targetCore)", "(lt $key $move.targetCore)"),
     ("rule-barriers", 'eq .step "none"', "false"),
     ("rule-downgrade", " .baseline.downgrade", ""),

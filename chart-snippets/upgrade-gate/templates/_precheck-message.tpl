@@ -31,7 +31,10 @@
 {{- if and (hasSuffix "or-skipped" $next.code) (not $move.policy.lines) (gt $majors 50) -}}
   {{- $advice = print $advice " If most of the majors between were never released, the vendor must list the others in policy.lines." -}}
 {{- end -}}
-{{- if $baseline.isUninstalled -}}
+{{- if and (eq $baseline.case "doubt") $move.receipt $move.footprint (not (or $move.marker $move.footprint.workloads $move.footprint.claims)) -}}
+  {{- $advice = printf "%s If nothing is installed and the data is gone, start over with `kubectl -n %s delete configmap %s-upgrade-receipt`."
+    $advice $move.config.namespace $move.config.instance -}}
+{{- else if $baseline.isUninstalled -}}
   {{- $advice = printf "%s If nothing is installed and the data is gone, start over with `kubectl -n %s delete configmap %s`."
     $advice $move.config.namespace $move.config.finished -}}
 {{- end -}}
