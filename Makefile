@@ -6,7 +6,7 @@ DIST ?= dist
 BUILDER ?= docker
 BIN := .venv/bin
 
-.PHONY: demo test test-all pytest test-offline lint soak bench dist image auto-upgrade-image lock
+.PHONY: demo test test-all test-renovate pytest test-offline lint soak bench dist image auto-upgrade-image lock
 
 demo: .venv/runtime
 	@PATH="$(CURDIR)/$(BIN):$$PATH" sh examples/demo.sh
@@ -20,6 +20,10 @@ test: .venv/dev
 
 test-all: .venv/dev
 	$(PYTEST) tests/api tests/cluster --ignore=$(MAIN_JOB) $(ARGS)
+
+# Not part of CI: it installs Node.js and Renovate, which take about a gigabyte.
+test-renovate: .venv/dev
+	$(BIN)/pytest tests/renovate $(ARGS)
 
 pytest: .venv/dev
 	$(PYTEST) $(ARGS)

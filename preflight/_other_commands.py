@@ -13,6 +13,13 @@ def _later(module: str, name: str) -> Callable[[argparse.Namespace], int]:
     return lambda args: getattr(import_module(module), name)(args)
 
 
+def _add_rendering_flags(parser: argparse.ArgumentParser) -> None:
+    add_values_flag(parser)
+    about = "more values for a range of chart versions, such as '>=1.0.0,<2.0.0'; may be repeated"
+    parser.add_argument("--values-for", nargs=2, action="append", metavar=("RANGE", "FILE"), help=about)
+    flags.add_cluster_flags(parser)
+
+
 def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
     """Adds them to the program's parser. `command` takes a name, a description and more forms of output."""
 
@@ -21,7 +28,7 @@ def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
         sub.set_defaults(run=_later(f"preflight._ci.{name}", name))
         sub.add_argument("bundles", nargs=count, metavar="BUNDLE", help="a bundle, a chart folder or a packaged chart")
         sub.add_argument("--stack-version", type=VERSION, metavar="VERSION", help="the version of a bundle with none")
-        add_values_flag(sub)
+        _add_rendering_flags(sub)
         sub.add_argument("--release", type=argument(check_name), help="the Helm release (default: the chart's name)")
         return sub
 
@@ -52,8 +59,12 @@ def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
     add("--yes", action="store_true", help="change a helmfile's files without asking")
     add("--dry-run", action="store_true", help="only show the changes, and exit 1 if there are any")
 
-    sub = over_releases("matrix", "give the verdict and the route for every pair", "+", "markdown", "mermaid")
+    sub = over_releases(
+        "matrix", "give the verdict and the route for every pair", "+", "markdown", "mermaid", "renovate"
+    )
     flags.add_var_flag(sub)
+    about = "for -o renovate: the chart as Renovate names it, such as HOST/charts/acme (default: its name)"
+    sub.add_argument("--package", action="append", metavar="NAME", help=about)
     sub.add_argument("--expect", metavar="FILE", help="exit 1 on any change from this output of -o json")
 
     sub = command("fleet", "give the verdict and the route for many installations", "csv", "markdown")
@@ -70,7 +81,7 @@ def add_commands(command: Callable[..., argparse.ArgumentParser]) -> None:
     sub.set_defaults(run=_later("preflight._rehearse.command", "rehearse"))
     add = sub.add_argument
     add("bundles", nargs="+", metavar="CHART", help="a chart folder or a packaged chart, for each release")
-    add_values_flag(sub)
+    _add_rendering_flags(sub)
     add("--release", type=argument(check_name), help="the Helm release (default: the chart's name)")
     add("--junit", metavar="FILE", help="also write the results here, as JUnit XML")
     add("--wait", type=DURATION, default="10m", help="how long to wait for a release's migrations (default: 10m)")

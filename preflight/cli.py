@@ -16,7 +16,13 @@ def main(argv: list[str] | None = None) -> int:
 
 
 def _check(args: argparse.Namespace) -> int:
-    if args.values or args.bundle.endswith((".tgz", ".tar.gz")) or os.path.isdir(args.bundle):
+    if (
+        args.values
+        or args.kube_version
+        or args.api_versions
+        or args.bundle.endswith((".tgz", ".tar.gz"))
+        or os.path.isdir(args.bundle)
+    ):
         from preflight._ci.check_chart import check_chart
 
         return check_chart(args)
@@ -49,6 +55,7 @@ def _parser(words: list[str]) -> argparse.ArgumentParser:
     sub.set_defaults(run=_check)
     flags.add_bundle_flags(sub)
     add_values_flag(sub)
+    flags.add_cluster_flags(sub)
     add = sub.add_argument
     add("--from", dest="origin", type=argument(_origin), metavar="VERSION|fresh|unrecorded", help="ask with no cluster")
     add("--to", type=VERSION, metavar="VERSION", help="ask about another target")

@@ -165,6 +165,8 @@ class Bundle:
     more_legacy_markers: tuple["AnyLegacyMarker", ...] = ()
     former_stacks: tuple[str, ...] = ()
     former_charts: tuple[str, ...] = ()
+    # For `lint`: each object that a hook of the vendor's takes across a version.
+    handled: tuple[tuple[str, Version], ...] = ()
 
     @property
     def legacy_markers(self) -> tuple["AnyLegacyMarker", ...]:

@@ -5,8 +5,9 @@ from dataclasses import replace
 from functools import cached_property
 
 from preflight._check.command import judge, show
+from preflight._ci.customer import Customer
 from preflight._ci.problems import Gap
-from preflight._ci.rendered import Chart, Customer, read_chart
+from preflight._ci.rendered import Chart, read_chart
 from preflight._helm.charts import is_chart, passes_app_version, read_release
 from preflight._verdict.supposed import without_gate
 from receipt._commands.session import Session
@@ -18,7 +19,7 @@ from receipt.settings import Settings
 
 def check_chart(args: argparse.Namespace) -> int:
     if not is_chart(args.bundle):
-        raise BadInput("--values is for charts. Name a chart folder or a package, or leave it out.")
+        raise BadInput("--values is for charts, as are its like. Name a chart folder or a package, or leave it out.")
     if args.begin or args.termination_log or args.event_for:
         raise BadInput("--begin, --termination-log and --event-for are for the hook. Leave them out for a chart.")
     session = _ChartSession(args, offline=args.origin is not None)
@@ -44,7 +45,8 @@ class _ChartSession(Session):
 
     @cached_property
     def chart(self) -> Chart | Gap:
-        customer = Customer(self.args.values, self.args.release or self.instance, self.namespace)
+        names = {"release": self.args.release or self.instance, "namespace": self.namespace}
+        customer = Customer.from_flags(argparse.Namespace(**vars(self.args) | names))
         return read_chart(self.args.bundle, customer)
 
     @cached_property

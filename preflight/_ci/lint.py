@@ -6,6 +6,7 @@ from preflight._ci import problems
 from preflight._ci.lints.bundle import lint_bundle
 from preflight._ci.lints.charts import lint_charts
 from preflight._ci.lints.helmfile_layout import lint_environments
+from preflight._ci.lints.moves import lint_moves
 from preflight._ci.lints.series import lint_series
 from preflight._ci.releases import read_releases, unchecked_in
 from preflight._read.expressions import compile_all
@@ -29,7 +30,7 @@ def lint(args: argparse.Namespace) -> int:
     unchecked = unchecked_in(releases)
     for stack in sorted({release.bundle.stack for release in releases}):
         series = [release for release in releases if release.bundle.stack == stack]
-        found += lint_series(series)
+        found += [*lint_series(series), *lint_moves(series)]
         for outcome in lint_charts(series):
             if isinstance(outcome, problems.Problem):
                 found.append(outcome)

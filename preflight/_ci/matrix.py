@@ -10,6 +10,7 @@ from preflight._ci.lints.series import digest_conflicts
 from preflight._ci.old_releases import series_of
 from preflight._ci.problems import files_by_gap, gaps_as_text
 from preflight._ci.releases import Release, check_one_stack, read_releases, unchecked_in
+from preflight._ci.renovate import preset
 from preflight._ci.series import Series
 from receipt._commands.exit_status import warn
 from receipt._commands.session import Session
@@ -61,18 +62,20 @@ class _Grid:
 
 def matrix(args: argparse.Namespace) -> int:
     output = Session(args, offline=True).output
+    if vars(args).get("package") and output != "renovate":
+        raise BadInput("--package is for -o renovate. Add that, or leave it out.")
     releases = read_releases(args)
     check_one_stack(releases)
     for conflict in digest_conflicts(releases):
         raise BadInput(f"{conflict.file}: {conflict.message} {conflict.remedy}")
     expected = _expected(args.expect) if args.expect else None
     series = series_of(releases)
-    if releases[-1].chart_version:
+    if releases[-1].chart_version and output != "renovate":
         warn("These are app versions, not chart versions. -o json names the chart of each.")
     for note in gaps_as_text(files_by_gap(unchecked_in(releases))):
         warn(note)
 
-    for line in _lines(output, releases, series):
+    for line in [preset(releases, series, args.package)] if output == "renovate" else _lines(output, releases, series):
         print(line)
     if expected is None:
         return 0

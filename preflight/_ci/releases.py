@@ -7,8 +7,9 @@ from functools import partial
 from typing import NamedTuple
 
 from preflight._ci import progress
+from preflight._ci.customer import Customer
 from preflight._ci.problems import Gap, Problem, Unchecked
-from preflight._ci.rendered import Chart, Customer, read_chart
+from preflight._ci.rendered import Chart, read_chart
 from preflight._helm.charts import app_version_of, is_chart, passes_app_version, read_release, read_source
 from preflight._helm.rendering import dig, has_helm
 from receipt._parse.bundle import parse_bundle
@@ -52,13 +53,16 @@ class _Input(NamedTuple):
 
 
 def read_releases(args: argparse.Namespace, *, any_customer: bool = False) -> list[Release]:
-    """Reads `args.bundles`, oldest first. `stack_version`, `var`, `values`, `release` and `namespace` are optional."""
-    flag = vars(args).get
-    customer = Customer(flag("values") or (), flag("release"), flag("namespace"))
+    """Reads `args.bundles`, oldest first. `stack_version`, `var` and the flags of a Customer are optional."""
+    customer = Customer.from_flags(args)
     paths = [path for path in dict.fromkeys(args.bundles) if is_chart(path)]
-    if customer.values and not paths:
-        raise BadInput("--values is for charts. Name a chart folder or a package, or leave it out.")
+    if customer.needs_helm and not paths:
+        raise BadInput("--values is for charts, as are its like. Name a chart folder or a package, or leave it out.")
     charts = _render(paths, customer)
+    versions = [chart.version for chart in charts.values() if isinstance(chart, Chart)]
+    for entry in customer.values_for:
+        if not any(map(entry.holds, versions)):
+            raise BadInput(f"--values-for: no chart has a version in {entry.text!r}. Correct it, or leave it out.")
     parse = partial(_releases, args, customer, any_customer)
     releases = parse(charts)
     # A customer keeps the name of their release when the chart gets a new one.

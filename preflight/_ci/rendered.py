@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from preflight._ci.customer import Customer
+from preflight._ci.lasting import Lasting, lasting_parts
 from preflight._ci.problems import Gap
 from preflight._ci.reporters import Reporter, grants_rights_to_report, reporters_in
 from preflight._helm.charts import chart_files, read_source, version_or_none
@@ -23,16 +25,6 @@ _BROKEN = re.compile(r"^parse error|: upgrade-gate(:|\.v1\.)")
 _LONGEST_VERSION = 250
 
 
-class Customer(NamedTuple):
-    """How the charts are installed."""
-
-    values: Sequence[str] = ()
-    # Default: the chart's name.
-    release: str | None = None
-    # None if it could be any.
-    namespace: str | None = None
-
-
 class Chart(NamedTuple):
     path: str
     version: Version
@@ -48,6 +40,8 @@ class Chart(NamedTuple):
     objects: tuple[Manifest, ...]
     reporters: frozenset[Reporter]
     has_other_reporters: bool
+    lasting: Lasting
+    customer: Customer
 
     @property
     def has_gate(self) -> bool:
@@ -123,8 +117,10 @@ def _may_be_a_bundle(name: str) -> bool:
 def read_chart(path: str, customer: Customer) -> Chart | Gap:
     """Renders a chart, or says why it cannot. Missing values or dependencies are an error only with --values."""
     if not has_helm():
-        if customer.values:
-            raise BadInput("--values is for Helm, which is not on the PATH. Install it, or leave out --values.")
+        if customer.needs_helm:
+            raise BadInput(
+                "--values and its like are for Helm, which is not on the PATH. Install it, or leave them out."
+            )
         return Gap("what the chart renders", "Put helm on the PATH.")
     about = parse_document(chart_files(path, "Chart.yaml".__eq__).get("Chart.yaml", b""), f"{path}/Chart.yaml")
     if about.value is None:
@@ -133,10 +129,10 @@ def read_chart(path: str, customer: Customer) -> Chart | Gap:
     version = parse_field(about, ("version",), Version.parse, str(dig(about.value, "version") or ""))
     release = customer.release or re.sub("[^a-z0-9]+", "-", name.lower())[:53].strip("-")
     try:
-        rendering = render(path, customer.values, release=release, namespace=customer.namespace or "default")
+        rendering = render_for(customer._replace(release=release), path, version)
     except NotRendered as error:
         read_source(path)  # It says more of a bad bundle than Helm does.
-        if customer.values or _BROKEN.search(error.cause):
+        if customer.values_of(version) or _BROKEN.search(error.cause):
             raise
         return Gap("what the chart renders", f"Pass --values, or build its dependencies. Helm says: {error.cause}")
     hooks = _own_hooks(rendering)
@@ -154,7 +150,15 @@ def read_chart(path: str, customer: Customer) -> Chart | Gap:
         objects=tuple(small for found in rendering.objects if not found.events for small in _essentials(found)),
         reporters=frozenset(reporter for found in rendering.objects for reporter in reporters_in(found)),
         has_other_reporters=any(map(grants_rights_to_report, rendering.objects)),
+        lasting=lasting_parts(rendering),
+        customer=customer._replace(release=release),
     )
+
+
+def render_for(customer: Customer, path: str, version: Version) -> Rendering:
+    release, namespace = customer.release or "", customer.namespace or "default"
+    values = customer.values_of(version)
+    return render(path, values, release=release, namespace=namespace, cluster_flags=customer.cluster_flags)
 
 
 def _own_hooks(rendering: Rendering) -> list[tuple[Manifest, Hook]]:
@@ -174,8 +178,12 @@ def _essentials(found: Manifest) -> Iterator[Manifest]:
 
     # Helm adds this label as it applies the object.
     labels = found.labels | {"app.kubernetes.io/managed-by": "Helm"}
-    images = [{"image": str(dig(container, "image"))} for container in found.containers]
-    pod = {"spec": {"template": {"spec": {"containers": images}}}}
+    template = dig(found.body, "spec", "template")
+    containers = {
+        key: [{"name": dig(one, "name"), "image": str(dig(one, "image"))} for one in dig(template, "spec", key) or []]
+        for key in ("containers", "initContainers")
+    }
+    pod = {"spec": {"template": {"metadata": {"labels": dig(template, "metadata", "labels")}, "spec": containers}}}
     if found.kind in (*WORKLOAD_KINDS, _CLAIM):
         yield small(found.kind, labels, **pod)
     elif found.is_custom:

@@ -2,16 +2,17 @@
 
 from array import array
 from bisect import bisect_left, bisect_right
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import pairwise
 from typing import NamedTuple
 
 from preflight._verdict.decide import Decision
-from preflight._verdict.facts import Facts, Question
+from preflight._verdict.facts import Facts, Question, Running
 from preflight._verdict.supposed import predict
-from receipt._policy.route import Hop
+from receipt._policy.checkpoints import skipped_checkpoints
+from receipt._policy.route import Hop, route
 from receipt.bundle import Bundle, Migration
 from receipt.model import Declared, Installed, Receipt, Task
 from receipt.version import Version
@@ -43,9 +44,17 @@ class Series:
     """
 
     def __init__(
-        self, bundles: Iterable[Bundle], *, ungated: Collection[Version] = (), unrecorded: Collection[Version] = ()
+        self,
+        bundles: Iterable[Bundle],
+        *,
+        ungated: Collection[Version] = (),
+        unrecorded: Collection[Version] = (),
+        components: Mapping[Version, Mapping[str, Version]] | None = None,
     ) -> None:
-        """The charts of `ungated` are known to have no gate, and those of `unrecorded` to leave no version behind."""
+        """The charts of `ungated` are known to have no gate, and those of `unrecorded` to leave no version behind.
+
+        `components` has the version of each component that runs after each release.
+        """
         ordered = sorted({bundle.version: bundle for bundle in bundles}.values(), key=lambda bundle: bundle.version)
         policy = ordered[-1].policy
         self.bundles = [bundle.with_blocked(policy.blocked) for bundle in ordered]
@@ -59,10 +68,16 @@ class Series:
         # Answers do not change in one direction across the edges of these groups of releases.
         groups = [self._unrecorded, *map(set, self.lacking.values())]
         groups += [{i for i, one in enumerate(ordered) if m.id in one.migration_ids} for m in self.lacking]
-        neighbours = pairwise(range(len(ordered)))
-        self._breaks = [i for a, b in neighbours if any((a in one) != (b in one) for one in groups) for i in (a, b)]
+        self._components = [(components or {}).get(version, {}) for version in self.versions]
+        self.edges: set[int] = set()
+        for a, b in pairwise(range(len(ordered))):
+            if any((a in group) != (b in group) for group in groups) or self._components[a] != self._components[b]:
+                self.edges |= {a, b}
         self._questions = [Question(bundle, bundle.version, _ANY_TIME) for bundle in self.bundles]
-        self._facts = _clusters(self.bundles, self.lacking)
+        self._facts = [
+            replace(facts, components={name: Running((version,)) for name, version in running.items()})
+            for facts, running in zip(_clusters(self.bundles, self.lacking), self._components, strict=True)
+        ]
         self._columns: dict[int, _Column] = {}
         self._known: dict[Answer, Answer] = {}
         self._members: dict[Hop, list[int]] = {}
@@ -77,7 +92,10 @@ class Series:
         """Asks the rules about this one move."""
         decision = self.decision(origin, target)
         refusals = [finding for finding in decision.findings if finding.severity == "refusal"]
-        hop = next(decision.hops(), None) if all(finding.checkpoints for finding in refusals) else None
+        hop = None
+        if all(finding.checkpoints or finding.code == "component-skipped" for finding in refusals):
+            hops = [next(decision.hops(), None), *self._hops_for_components(origin, target)]
+            hop = min(filter(None, hops), key=lambda hop: hop.below, default=None)
         codes = tuple(dict.fromkeys(finding.code for finding in refusals))
         if not hop and codes == ("receipt-missing",):
             hop = self._hop_to_a_known_version(origin, target)
@@ -87,6 +105,19 @@ class Series:
             hop = Hop(self.versions[origin + 1], min(ends)) if ends else None
         answer = Answer(codes, hop._replace(reason="") if hop else None)
         return self._known.setdefault(answer, answer)
+
+    def _hops_for_components(self, origin: int, target: int) -> Iterator[Hop | None]:
+        """For each component that would skip a version of its own, the releases that bring the first such."""
+        if self.versions[target] in self._ungated:
+            return
+        for component in self.bundles[target].components:
+            name, policy, old = component.name, component.policy, self._components[origin].get(component.name)
+            skipped = skipped_checkpoints(policy, old, component.version) if old and component.version else []
+            if old and skipped:
+                needed = next(route(policy, old, skipped))
+                between = ((self.versions[i], self._components[i].get(name)) for i in range(origin + 1, target))
+                fitting = [release for release, brought in between if brought and needed.admits(brought)]
+                yield Hop(fitting[0], fitting[-1].next_patch) if fitting else None
 
     def _hop_to_a_known_version(self, origin: int, target: int) -> Hop | None:
         """The first hop from a release that shows no version, towards an ungated one that does."""
@@ -164,7 +195,11 @@ class Series:
             codes, hop = self.look_up(origin, target) if target in self._columns else self.answer(origin, target)
             known[origin] = _NO_WAY if codes else target
             for middle in self.members(hop) if hop else ():
-                if self._middle(middle, target) != _NO_WAY and self._middle(origin, middle) != _NO_WAY:
+                if (
+                    origin < middle < target
+                    and self._middle(middle, target) != _NO_WAY
+                    and self._middle(origin, middle) != _NO_WAY
+                ):
                     known[origin] = middle
                     break
         return known[origin]
@@ -172,7 +207,7 @@ class Series:
     def _judge_column(self, target: int) -> _Column:
         """Judges the moves to a target by bisection. Two origins with one answer share it with all between them."""
         # That holds because moving towards the target only removes findings.
-        edges = sorted({0, target, len(self.versions) - 1, *self._breaks})
+        edges = sorted({0, target, len(self.versions) - 1, *self.edges})
         ends = [(origin, self.answer(origin, target)) for origin in edges]
         column = _Column([0], [ends[0][1]])
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from preflight._ci.rendered import Chart, Customer, read_chart
+from preflight._ci.customer import Customer
+from preflight._ci.rendered import Chart, read_chart
 from preflight._helm.charts import is_chart, read_release
 from preflight._read.expressions import compile_all
 from receipt._parse.bundle import checked, parse_bundle

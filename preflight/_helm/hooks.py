@@ -32,6 +32,7 @@ class Hook(NamedTuple):
     environment: dict[str, str]
     # It is the precheck alone, which keeps its own record and cannot judge a rollback.
     is_precheck: bool = False
+    image: str = ""
 
     @property
     def records(self) -> bool:
@@ -112,7 +113,9 @@ def hook_of(job: dict[str, Any] | None) -> Hook | None:
     container = pod["spec"]["containers"][0]
     flags = dict(word.partition("=")[::2] for word in container["command"])
     environment = {entry["name"]: entry.get("value", "") for entry in container.get("env") or []}
-    return None if "--rollback" in flags else Hook(flags, files, "check" in flags, environment)
+    return (
+        None if "--rollback" in flags else Hook(flags, files, "check" in flags, environment, image=container["image"])
+    )
 
 
 def _precheck_of(config_map: dict[str, Any]) -> Hook | None:

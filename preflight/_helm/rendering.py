@@ -79,6 +79,7 @@ class Rendering(NamedTuple):
     namespace: str
     # Hooks too, but no tests.
     objects: tuple[Manifest, ...]
+    values: Sequence[str] = ()
 
     @property
     def workloads(self) -> list[Manifest]:
@@ -115,10 +116,11 @@ def render(
     release: str,
     namespace: str = "default",
     overrides: dict[str, Any] | None = None,
+    cluster_flags: Sequence[str] = (),
 ) -> Rendering:
     """Renders a chart with files of values, and `overrides` on top. Raises NotRendered with Helm's own words."""
     flags = [f"--namespace={namespace}", f"--kube-version={_KUBERNETES}", "--skip-tests", *values_flags(values)]
-    flags += ["--values=-"] if overrides else []
+    flags += [*cluster_flags, *(["--values=-"] if overrides else [])]
     with tempfile.TemporaryDirectory(prefix="upgrade-gate-") as scratch:
         whole = _with_local_dependencies(os.path.abspath(chart), os.path.join(scratch, "chart"))
         helm = Helm(environment={"KUBECONFIG": os.devnull})
@@ -127,7 +129,7 @@ def render(
         except Unreadable as error:
             raise NotRendered(chart, _cause(str(error))) from None
     try:
-        return Rendering(chart, release, namespace, tuple(_manifests(text, namespace)))
+        return Rendering(chart, release, namespace, tuple(_manifests(text, namespace)), values)
     except (yaml.YAMLError, ValueError) as error:
         raise NotRendered(chart, f"its output is not valid YAML: {getattr(error, 'problem', error)}") from None
 

@@ -61,7 +61,7 @@ class Plan:
         lines = [f"move {source} to {target}" for source, target in self.moves.items()]
         for write in self.writes:
             lines.append(f"{'create' if write.before is None else 'change'} {write.path}")
-            if write.before is not None or not write.copied:
+            if not write.copied:
                 before, after = ((text or b"").decode(errors="replace").splitlines() for text in write[1:3])
                 lines += [f"  {line}" for line in list(difflib.unified_diff(before, after, lineterm="", n=2))[2:]]
         return lines

@@ -3,14 +3,19 @@
 import hashlib
 import json
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from preflight._helm.charts import read_source, version_or_none
 from preflight._helm.rendering import dig
 from preflight._init.changes import Plan
 from preflight._init.snippets import chart_version, copy_charts
 from preflight._init.yaml_edits import edited
-from receipt._parse.document import FieldPath, read_document
+from receipt._parse.document import FieldPath, parse_document, read_document
+from receipt.version import Version
+
+_Entries = list[dict[str, Any]]
 
 LIBRARY = "upgrade-gate"
 # In the order in which Helm hashes them.
@@ -35,8 +40,10 @@ def dependencies_in(path: Path) -> list[dict[str, Any]]:
 def add_dependency(plan: Plan, folder: Path) -> None:
     path = dependencies_file(folder)
     declared = dependencies_in(path)
-    if any(entry.get("name") == LIBRARY for entry in declared):
-        return
+    for index, listed in enumerate(declared):
+        if listed.get("name") == LIBRARY:
+            _update_library(plan, folder, declared, index)
+            return
     if not (folder / "charts" / LIBRARY).exists():
         copy_charts(plan, folder / "charts", LIBRARY)
     # With no repository, Helm takes the folder in charts/ as it is, and `helm dependency update` keeps it.
@@ -49,21 +56,42 @@ def add_dependency(plan: Plan, folder: Path) -> None:
             path, comments + "dependencies:\n  - {{name: {name}, version: {version}}}\n".format(**entry).encode()
         )
     if (lock := path.with_suffix(".lock")).exists():
-        _update_lock(plan, lock, declared, entry)
+        _update_lock(plan, lock, declared, [*declared, entry], lambda locked: _appended(locked, entry))
+
+
+def _update_library(plan: Plan, folder: Path, declared: list[dict[str, Any]], index: int) -> None:
+    """Replaces an older copy of the library. No release has dropped a file, so writing over it leaves none behind."""
+    path, copy, ours = dependencies_file(folder), folder / "charts" / LIBRARY, chart_version(LIBRARY)
+    is_a_copy = (copy / "Chart.yaml").is_file() and not declared[index].get("repository")
+    theirs = read_source(str(copy)).version if is_a_copy else version_or_none(declared[index].get("version"))
+    if not theirs or theirs >= Version.parse(ours):
+        return
+    if not is_a_copy:
+        plan.notes.append(f"{path} takes the library {theirs} from a repository. Set {ours} there yourself.")
+        return
+    copy_charts(plan, folder / "charts", LIBRARY)
+    plan.write(path, edited(path.read_bytes(), {("dependencies", index, "version"): ours}))
+    plan.notes.append(f"The library is now {ours}, and was {theirs}. Push the image of {ours}, and name that tag.")
+    if (lock := path.with_suffix(".lock")).exists():
+        updated = [entry | {"version": ours} if entry["name"] == LIBRARY else entry for entry in declared]
+        _update_lock(plan, lock, declared, updated, lambda locked: {("dependencies", index, "version"): ours})
 
 
 def _appended(listed: list[dict[str, Any]], entry: dict[str, str]) -> dict[FieldPath, Any]:
     return {("dependencies", len(listed)): entry} if listed else {("dependencies",): [entry]}
 
 
-def _update_lock(plan: Plan, path: Path, declared: list[dict[str, Any]], entry: dict[str, str]) -> None:
-    """Adds the library to the lock. `helm dependency build` rejects a stale one, and `update` would move its pins."""
+def _update_lock(
+    plan: Plan, path: Path, declared: _Entries, updated: _Entries, edits_of: Callable[[_Entries], dict[FieldPath, Any]]
+) -> None:
+    """Puts the library into the lock. `helm dependency build` rejects a stale one, and `update` would move its pins."""
     locked = dependencies_in(path)
     if dig(read_document(str(path)).value, "digest") != _digest(declared, locked):
-        plan.notes.append(f"Run `helm dependency update`, because {path} does not list the library yet.")
+        plan.notes.append(f"Run `helm dependency update`, because {path} does not list this library yet.")
         return
-    edits = _appended(locked, entry) | {("digest",): _digest([*declared, entry], [*locked, entry])}
-    plan.write(path, edited(path.read_bytes(), edits))
+    content = edited(path.read_bytes(), edits_of(locked))
+    digest = _digest(updated, parse_document(content, str(path)).value["dependencies"])
+    plan.write(path, edited(content, {("digest",): digest}))
 
 
 def _digest(declared: list[dict[str, Any]], locked: list[dict[str, Any]]) -> str:

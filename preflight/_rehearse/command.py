@@ -6,10 +6,11 @@ import signal
 import sys
 from itertools import pairwise
 
+from preflight._ci.customer import Customer
 from preflight._ci.old_releases import series_of
 from preflight._ci.releases import Release, check_one_stack, read_releases
-from preflight._helm.charts import is_chart
-from preflight._helm.rendering import render
+from preflight._ci.rendered import render_for
+from preflight._helm.charts import is_chart, read_source
 from preflight._helm.runner import helm_for
 from preflight._rehearse.results import Result, as_text, exit_status, write_junit
 from preflight._rehearse.run import Run
@@ -42,7 +43,7 @@ def rehearse(args: argparse.Namespace) -> int:
     helm = helm_for(namespace, flag("kubeconfig"), args.context)
     cluster = Cluster(flag("kubeconfig"), args.context, session.timeout)
     sandbox = Sandbox(cluster, helm, [chart.rendering for chart in charts], args.helm_timeout)
-    stage = Stage(sandbox, helm, args.values, args.helm_timeout, args.wait)
+    stage = Stage(sandbox, helm, args.helm_timeout, args.wait)
 
     if args.junit:
         write_junit(args.junit, stack, results)
@@ -77,7 +78,8 @@ def _read_series(args: argparse.Namespace) -> list[Release]:
 
 def _chart(release: Release, newest: Release, args: argparse.Namespace, namespace: str) -> RenderedRelease:
     name = args.release or (newest.chart.release if newest.chart else newest.bundle.stack)
-    rendering = render(release.path, args.values, release=name, namespace=namespace)
+    customer = Customer.from_flags(args)._replace(release=name, namespace=namespace)
+    rendering = render_for(customer, release.path, read_source(release.path).version or release.version)
     hooks = [hook for _, hook in rendering.hooks if hook.inputs({})[0].stack == release.bundle.stack]
     instance = next((hook.instance for hook in hooks if not hook.is_gate), None)
     finished = next((found.name for found, hook in rendering.hooks if hook.is_precheck and hook in hooks), None)

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
@@ -28,10 +28,8 @@ class Difference(Exception):
 
 
 class Stage:
-    def __init__(
-        self, sandbox: Sandbox, helm: Helm, values: Sequence[str], helm_timeout: timedelta, wait: timedelta
-    ) -> None:
-        self._sandbox, self._helm, self._values, self._wait = sandbox, helm, values_flags(values), wait
+    def __init__(self, sandbox: Sandbox, helm: Helm, helm_timeout: timedelta, wait: timedelta) -> None:
+        self._sandbox, self._helm, self._wait = sandbox, helm, wait
         self._waiting = wait_flags(helm_timeout)
         # The revision that last deployed each chart.
         self._revisions: dict[str, int] = {}
@@ -67,7 +65,8 @@ class Stage:
                 self._helm.run("rollback", release, str(self._revisions[chart]), *self._waiting)
             else:
                 fresh_values = ["--reset-values"] if step.action == "upgrade" else []
-                result = self._helm.json(step.action, release, chart, *fresh_values, *self._values, *self._waiting)
+                values = values_flags(step.target.rendering.values)
+                result = self._helm.json(step.action, release, chart, *fresh_values, *values, *self._waiting)
                 self._revisions[chart] = result["version"]
         except Unreadable as error:
             return str(error)

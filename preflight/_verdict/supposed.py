@@ -20,7 +20,7 @@ def predict(question: Question, facts: Facts, *, gated: bool = True, recorded: b
     if installed and installed >= question.target:
         return decide(question, facts)
     if installed and (not recorded or predates_receipts(question.bundle, installed)):
-        decision = decide(question, replace(suppose(UNRECORDED, question.bundle), not_run=facts.not_run))
+        decision = decide(question, replace(facts, receipt=None, footprint=_SOMETHING))
         decision = replace(decision, notes=(*decision.notes, f"{installed} writes no receipt."))
     else:
         decision = decide(question, facts)
@@ -38,12 +38,13 @@ def without_gate(decision: Decision) -> Decision:
 # As `--from` takes them.
 FRESH = "fresh"
 UNRECORDED = "unrecorded"
+_SOMETHING = "an existing installation"
 
 
 def suppose(origin: Version | str, bundle: Bundle) -> Facts:
     """A cluster that runs a version and has finished its migrations, or a FRESH or an UNRECORDED one."""
     if isinstance(origin, str):
-        return Facts(footprint="an existing installation" if origin == UNRECORDED else None, supposed=True)
+        return Facts(footprint=_SOMETHING if origin == UNRECORDED else None, supposed=True)
     done = Task(state="complete")
     migrations = {m.id: done for m in bundle.migrations if m.enabled and m.introduced_in <= bundle.policy.rank(origin)}
     return Facts(Receipt(version=origin, migrations=migrations), supposed=True)

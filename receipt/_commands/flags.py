@@ -88,3 +88,9 @@ def add_hook_flags(parser: argparse.ArgumentParser) -> None:
 def add_values_flag(parser: argparse.ArgumentParser) -> None:
     about = "values to render a chart with; may be repeated"
     parser.add_argument("-f", "--values", action="append", default=[], metavar="FILE", help=about)
+
+
+def add_cluster_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--kube-version", metavar="VERSION", help="the Kubernetes to render a chart for (default: 1.34.0)")
+    add("--api-versions", action="append", metavar="GROUP/VERSION,...", help="more APIs that a chart may ask for")

@@ -25,6 +25,7 @@ _KEYS_WITH_VARS = {
     "container",
     "instance",
     "objectName",
+    "object",
     "chart",
 }
 
@@ -73,6 +74,7 @@ def parse_bundle(
         switches=_switches(root.variables),
         former_stacks=tuple(raw.get("formerly", {}).get("stacks", ())),
         former_charts=tuple(raw.get("formerly", {}).get("charts", ())),
+        handled=tuple((entry.text("object"), entry.version("version")) for entry in root.entries("handled")),
     )
     if "legacyMarker" in raw:
         from receipt._parse.legacy_markers import with_legacy_markers

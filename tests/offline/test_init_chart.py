@@ -129,7 +129,7 @@ def test_bundle_follows_what_the_chart_renders(manifests, expected, said, init, 
 def test_footprint_leaves_out_a_subchart_whose_version_would_pass_for_ours(init, tmp_path):
     chart = plain(tmp_path, "shop", "1.4.0", part("web", INSTANCE, APP_VERSION), appVersion="2.0.0")
     plain(chart / "charts", "db", "7.2.0", part("db", INSTANCE, APP_VERSION), appVersion="16.1.0")
-    assert "the gate judges that" in init(chart).ok().out
+    assert "judges the app version" in init(chart).ok().out
     assert bundle_of(chart)["footprint"] == [{"selector": BY_INSTANCE["selector"] + ",app.kubernetes.io/name=shop"}]
 
 

@@ -27,6 +27,7 @@ footprint: [{selector: required text, namespace: text, when: switch, external: a
 legacyMarker: {label: text, configMap: text, key: text, namespace: text, apiVersion: any, resource: any, objectName: any,
   field: any, clusterScoped: any, image: text, helm: any}
 versionLabel: any
+handled: any
 releases: any
 components: any
 requires: any

@@ -33,6 +33,7 @@ def lint_charts(releases: Sequence[Release]) -> Iterator[Problem | Unchecked]:
     if not rendered:
         return
     yield from _hooks(rendered, releases)
+    yield from _placeholder(rendered[-1].chart)
     yield from _footprints(rendered, releases)
     yield from _legacy_marker(releases)
     yield from _components(rendered, _external(releases, "components"))
@@ -77,6 +78,13 @@ def _hooks(rendered: list[_Rendered], releases: Sequence[Release]) -> Iterator[P
             yield Problem("gate-missing", message, remedy, *chart.locate(chart.hook_template, "upgrade-gate.v1.writer"))
         else:
             yield release.problem((), "gate-missing", f"{version} renders no hook, so it checks nothing.", remedy)
+
+
+def _placeholder(chart: Chart) -> Iterator[Problem]:
+    if chart.hook and chart.hook.image.startswith("upgrade-gate:"):
+        message = f"The hooks have the image {chart.hook.image}, which no customer can pull."
+        remedy = 'Push the image to your registry, and pass that to the include as "image".'
+        yield Problem("image-placeholder", message, remedy, *chart.locate(chart.hook_template, "upgrade-gate.v1."))
 
 
 def _footprints(rendered: list[_Rendered], releases: Sequence[Release]) -> Iterator[Problem | Unchecked]:

@@ -23,6 +23,7 @@ def lint_series(releases: list[Release]) -> Iterator[Problem]:
     oldest = list(series.oldest_origins())
     yield from _dropped(releases, oldest)
     yield from _migrations(releases)
+    yield from _unreleased(releases)
     yield from _backports(releases, series)
     yield from _unsatisfied(releases, series)
     yield from _components(releases, oldest)
@@ -104,6 +105,18 @@ def _migrations(releases: list[Release]) -> Iterator[Problem]:
                 )
                 yield release.problem(("migrations", index), "irreversible-in-patch", message, "Move it to a minor.")
             last[name] = migration
+
+
+def _unreleased(releases: list[Release]) -> Iterator[Problem]:
+    """Notes an `introducedIn` that is none of these releases. One release alone says nothing of those before it."""
+    given = {version for release in releases for version in (release.version, release.version.core)}
+    newest = {m.id: (release, index, m) for release in releases for index, m in enumerate(release.bundle.migrations)}
+    for release, index, migration in newest.values():
+        start = migration.introduced_in
+        if start not in given and (releases[1:] or start > release.version):
+            message = f"{migration.id} has introducedIn {start}, which is none of these releases."
+            remedy = "Correct it if it is mistyped. Otherwise name that release here too."
+            yield release.problem(("migrations", index, "introducedIn"), "migration-unreleased", message, remedy)
 
 
 def _backports(releases: list[Release], series: Series) -> Iterator[Problem]:

@@ -1,0 +1,29 @@
+"""The version of each component that a cluster runs after a release."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from preflight._ci.releases import Release
+from receipt._kube.components import mark_of_workload, version_in_mark
+from receipt._live_checks import Component
+from receipt.errors import Unreadable
+from receipt.version import Version
+
+
+def components_after(releases: Sequence[Release]) -> dict[Version, dict[str, Version]]:
+    """For each release, what its bundle says. Where that is silent, what a later gate would read in its workloads."""
+    newest = {component.name: component for release in releases for component in release.bundle.components}
+    brought = {}
+    for release in releases:
+        declared = {one.name: one.version for one in release.bundle.components}
+        versions = {name: declared.get(name) or _shown(release, component) for name, component in newest.items()}
+        brought[release.version] = {name: version for name, version in versions.items() if version}
+    return brought
+
+
+def _shown(release: Release, component: Component) -> Version | None:
+    workload = component.workload
+    if release.chart and (found := release.chart.find(workload.kind, workload.namespace, workload.name)):
+        with suppress(Unreadable):
+            return version_in_mark(component, mark_of_workload(component, found.body))
+    return None
