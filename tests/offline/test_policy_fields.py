@@ -295,6 +295,7 @@ def draw_released_bundle(chance):
 def test_bundles_of_the_last_release_keep_their_digests_verdicts_and_routes():
     def outcome(decision):
         findings = [(finding.code, finding.severity, finding.subject) for finding in decision.findings]
+        findings = [finding for finding in findings if finding[0] != "running-blocked"]  # A warning that is new.
         return decision.verdict, findings, [(str(hop.at_least), str(hop.below)) for hop in decision.route]
 
     old, seen = released.modules(), set()

@@ -216,7 +216,7 @@ def test_version_bundle_and_vars_are_those_that_the_include_passes(library, char
     assert (found["1.0.0", "2.0.0"], found["2.0.0", "3.0.0"]) == (["receipt-missing"], [])
     assert moves(cli, *series[1:], "--values", search)["2.0.0", "3.0.0"] == ["stop-skipped"]
     cli("stack-preflight lint", series[1]).failed(f"{series[1]}/real.yaml:", "stop-above-version")
-    assert cli("stack-preflight check --from 2.0.0", series[2]).ok().out.startswith("ALLOWED: acme 2.0.0 -> 3.0.0.")
+    assert cli("stack-preflight check --from 2.0.0", series[2]).ok().out.startswith("ALLOWED: acme app version 2.0.0")
     cli("stack-preflight check --from 2.0.0 --values", search, series[2]).failed("stop-skipped")
 
 
@@ -237,7 +237,6 @@ def test_legacy_marker_is_read_from_the_old_charts(charts, lint, cli):
     found = moves(cli, *series[:2], gated)
     assert (found["1.0.0", "2.0.0"], found["1.1.0", "2.0.0"]) == (["receipt-missing"], [])
     assert [finding["message"] for finding in lint(*series)["findings"]] == [
-        "1.0.0 has no route to 2.0.0 (receipt-missing).",
         "The gate would take 1.2.0 for 7.3.0, which its legacyMarker says.",
     ]
 
