@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Iterator, Sequence
+from difflib import get_close_matches
 from functools import cached_property
 from typing import Any
 
@@ -64,7 +65,7 @@ class _Moves:
     def _changed_fields(self, origin: int, target: int) -> Iterator[Problem]:
         old, new = self._charts[origin].lasting, self._charts[target].lasting
         for name in sorted(old.keys() & new.keys()):
-            for field in old[name].fields.keys() & new[name].fields.keys() if old[name] != new[name] else ():
+            for field in sorted(old[name].fields.keys() & new[name].fields.keys()) if old[name] != new[name] else ():
                 before, after = old[name].fields[field], new[name].fields[field]
                 is_free = field == "data" and not old[name].is_frozen
                 if before == after or is_free or (field in MAY_CHANGE and MAY_CHANGE[field](before, after)):
@@ -94,12 +95,13 @@ class _Moves:
 
     def _dropped_data(self, origin: int, target: int) -> Iterator[Problem]:
         old, new = self._charts[origin].lasting, self._charts[target].lasting
-        successors = [name for name in sorted(new.keys() - old.keys()) if new[name].has_claims]
+        successors = [str(name) for name in sorted(new.keys() - old.keys()) if new[name].has_claims]
         for name in sorted(old.keys() - new.keys()):
             if old[name].loses_data:
                 harm = f"drops {name}, so Helm deletes it with its data."
             elif old[name].has_claims and successors:
-                harm = f"drops {name} and adds {successors[0]}, which starts on empty claims."
+                (nearest,) = get_close_matches(str(name), successors, n=1, cutoff=0)
+                harm = f"drops {name} and adds {nearest}, which starts on empty claims."
             else:
                 continue
             if (
