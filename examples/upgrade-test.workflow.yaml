@@ -19,6 +19,8 @@ jobs:
         with:
           python-version: "3.13"
       - uses: azure/setup-helm@v4
+        with:
+          version: v3.19.0
       - run: pip install "upgrade-gate[cel] @ git+$UPGRADE_GATE"
       - name: Gather the published releases and the next one
         run: |

@@ -1,4 +1,4 @@
-"""The public API for judging a move from Python. docs/commands.md has an example."""
+"""The public API for judging a move from Python. docs/reference/commands.md has an example."""
 
 from dataclasses import replace
 from datetime import UTC, datetime

@@ -18,6 +18,8 @@ jobs:
         with:
           python-version: "3.13"
       - uses: azure/setup-helm@v4
+        with:
+          version: v3.19.0
       - uses: docker/setup-qemu-action@v3
       - uses: docker/setup-buildx-action@v3
       - run: make dist

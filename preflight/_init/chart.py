@@ -25,7 +25,9 @@ from receipt.version import Version
 _INCLUDE = re.compile(r'(include|template)\s+"upgrade-gate\.v1\.(guard|precheck|hooks|gate|writer)"')
 _GUARD, _PRECHECK = "upgrade-gate.v1.guard", "upgrade-gate.v1.precheck"
 _TEMPLATE = "templates/upgrade-gate.yaml"
-_BY_HAND = "Nothing was written. Correct that and run init again, or add the gate by hand, as docs/adoption.md shows."
+_BY_HAND = (
+    "Nothing was written. Correct that and run init again, or add the gate by hand, as docs/vendor/adoption.md shows."
+)
 
 
 def plan_chart(args: argparse.Namespace) -> Plan:

@@ -26,6 +26,7 @@ def with_what_the_chart_found(question: Question, environment: Mapping[str, str]
         question = replace(question, bundle=bundle)
     if environment.get("UPGRADE_GATE_JUDGES") == "app":
         question = replace(question, place=replace(question.commands, app_of_chart=question.chart_names[0]))
+    question = replace(question, old_rights_suffice="UPGRADE_GATE_OLD_RIGHTS_SUFFICE" in environment)
     return replace(question, deployed=environment.get("UPGRADE_GATE_DEPLOYED"), under_other_names=others)
 
 
@@ -75,12 +76,12 @@ def observe(question: Question, store: Store, cluster: Cluster | None) -> Facts:
 
 
 def _with_marker(question: Question, receipt: Receipt | None, cluster: Cluster) -> tuple[Facts, Forbidden | None]:
-    """Reads the marker. If no chart has named it, a denial is given back apart, since the account may be an old one."""
+    """Reads the marker. If the account may be an old one, a denial is given back apart."""
     name = marker_name(receipt, question.commands.instance) if question.marker is None else question.marker
     if not name:
         return Facts(receipt), None
     marker = fact(partial(load_marker, cluster, question.commands.namespace, name))
-    if question.marker is None and isinstance(marker, Forbidden):
+    if (question.marker is None or question.old_rights_suffice) and isinstance(marker, Forbidden):
         return Facts(receipt, not_run=("marker",)), marker
     return Facts(receipt, applied=marker, marker_sought=name), None
 

@@ -20,7 +20,7 @@ def with_own_release(question: Question, facts: Facts, cluster: Cluster) -> tupl
     """Looks for the release's workloads and its deployed revision, since either proves an installation."""
     denial = None
     own = fact(lambda: next(map(str, own_workloads(cluster, question)), None))
-    if question.marker is None and isinstance(own, Forbidden):
+    if (question.marker is None or question.old_rights_suffice) and isinstance(own, Forbidden):
         facts, denial, own = replace(facts, not_run=(*facts.not_run, "the release's own workloads")), own, None
     if not own and (question.deployed or not (isinstance(facts.receipt, Receipt) and facts.receipt.version)):
         record = fact(partial(deployed_record, cluster, question))

@@ -15,6 +15,7 @@ def receipt_missing(move: Move) -> Iterator[Finding]:
         message = f"Found {baseline.found}, and no receipt that says which version it is."
         if applied:
             message = f"The marker says that {applied} was applied, and no receipt says that it was checked."
+        message += " So this upgrade might skip a step."
         finding = Finding("receipt-missing", "refusal", message, summary="finds no receipt")
 
         first_line = violation.checkpoints[0] if violation.checkpoints else None

@@ -35,7 +35,9 @@ def receipt_warnings(move: Move) -> Iterator[Finding]:
         yield unfinished(move, baseline.attempt)
     if failure := receipt.writer_failure:
         message = f"The last writer recorded nothing, {ago(failure.at, now)}: {one_line(failure.summary)}"
-        yield Finding("writer-failed", "warning", message)
+        yield Finding(
+            "writer-failed", "warning", message, "Remove that cause. The next writer then records the version."
+        )
     match baseline:
         case Drifted(unchecked=version, violations=()):
             span = f"Anything from {baseline.lowest} to {baseline.highest} counts."

@@ -24,6 +24,7 @@ def lines_in_order(move: Move) -> Iterator[Finding]:
         message = f"Each {policy.step} must be installed in order."
         if policy.max_steps > 1:
             message = f"One upgrade may advance at most {policy.max_steps} {policy.step}s."
+        message += f" A skipped one may prepare data that {move.target} needs."
         if not policy.lines and move.floor and move.target.major - move.floor.major > _MAJORS_IN_A_LIFETIME:
             message += " If most of these were never released, the vendor must list the others in `policy.lines`."
         yield refusal(violation, message, FOLLOW_ROUTE)

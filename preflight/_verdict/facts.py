@@ -44,6 +44,8 @@ class Question:
     # The versions that the chart found on record under another name in this release, as after a change of alias.
     under_other_names: tuple[str, ...] = ()
     mode: str = "enforce"
+    # True if the chart finds that the rights which the hooks of 0.1.0 needed are enough.
+    old_rights_suffice: bool = False
 
     @property
     def chart_names(self) -> tuple[str, ...]:

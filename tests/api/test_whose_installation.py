@@ -18,9 +18,9 @@ BY_LABEL = {"legacyMarker": {"label": "helm.sh/chart"}, "policy": {}}
 OWN_LABEL = {"helm.sh/chart": "{{ .Chart.Name }}-{{ .Chart.Version }}"}
 
 
-def upgrade(kube, chart, *flags):
+def upgrade(kube, chart, *flags, account=None):
     """Helm's result, with the log of each hook."""
-    with running_hooks(kube) as ran:
+    with running_hooks(kube, account) as ran:
         result = kube.helm("upgrade", "--install", "acme", chart, *flags)
     return replace(result, out=result.out + "".join(hook.text for hook in ran))
 
@@ -300,3 +300,25 @@ def test_lint_forbids_one_version_with_and_without_a_marker(charts, cli, monkeyp
     pair = charts.make("2.0.0"), charts.make("2.0.0", library=released.library("0.1.0"))
     cli("stack-preflight lint", *pair).failed("marker-conflict")
     cli("stack-preflight lint", pair[0], charts.make("2.0.0")).ok()
+
+
+def test_account_that_was_set_up_for_0_1_0_needs_a_new_right_only_where_the_marker_disagrees(api, charts, tmp_path):
+    receipt = {"apiGroups": [""], "resources": ["configmaps"], "resourceNames": ["acme-upgrade-receipt"]}
+    claims = {"apiGroups": [""], "resources": ["persistentvolumeclaims"], "verbs": ["list"]}
+    workloads = {"apiGroups": ["apps"], "resources": ["deployments", "statefulsets", "daemonsets"], "verbs": ["list"]}
+    old = api.with_rules(tmp_path, receipt | {"verbs": ["get", "patch", "create"]}, claims, workloads)
+
+    def to(version, *flags, **fields):
+        own = "--set=upgradeGate.serviceAccountName=limited,upgradeGate.timeoutSeconds=5"
+        return upgrade(api, charts.make(version, **fields), own, *flags, account=old)
+
+    for version in ("2.0.0", "3.0.0", "3.1.0"):
+        assert "Recorded" in to(version).ok().out
+    to("5.0.0").failed("skips major 4")
+    with running_hooks(api, old):
+        api.helm("rollback", "acme", "2").ok()
+
+    to("1.1.0", "--no-hooks").ok()
+    to("4.0.0").failed("UNDECIDED", "the marker is unreadable")
+    to("1.0.0", include="").ok()
+    to("4.0.0").failed("UNDECIDED", "the marker is unreadable")

@@ -6,11 +6,9 @@ import platform
 
 import pytest
 
-from tests.harness import tools
+from tests.harness import manual, tools
 from tests.harness.charts import GUARD, running, statuses
-from tests.offline.test_docs import blocks
 
-PAGE = tools.ROOT / "docs/terraform.md"
 PLATFORM = "linux_" + {"x86_64": "amd64", "aarch64": "arm64"}.get(platform.machine(), "")
 
 
@@ -28,13 +26,13 @@ def apply(cluster, tmp_path, write):
         "TF_VAR_namespace": cluster.namespace,
         "KUBE_CONFIG_PATH": str(cluster.kubeconfig),
     }
-    write("main.tf", blocks(PAGE, "hcl")[0])
+    write("main.tf", manual.blocks("tools.md", "hcl")[0])
     cluster.run("tofu", "init", env=environment, cwd=tmp_path).ok()
 
     def run(chart, **arguments):
         write("override.tf.json", json.dumps({"resource": {"helm_release": {"acme": arguments}}}))
         given = environment | {"TF_VAR_chart": str(chart)}
-        return cluster.run("sh", "-c", blocks(PAGE, "sh")[0], env=given, cwd=tmp_path)
+        return cluster.run("sh", "-c", manual.script("tools.md", "tofu apply"), env=given, cwd=tmp_path)
 
     return run
 

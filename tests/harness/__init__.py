@@ -1,1 +1,1 @@
-"""Real clusters for the tests. docs/development.md describes the tiers."""
+"""Real clusters for the tests. CONTRIBUTING.md describes the tiers."""

@@ -79,12 +79,15 @@ def helm():
         shutil.copy(tools.helm(), root / "usr/bin")
 
 
-def build(name, target, source=ROOT):
+def build_flags():
     """The build borrows this machine's trust store and pip settings, so that it reaches the same index."""
     lent = [path for path in ("/etc/ssl/certs/ca-certificates.crt", "/etc/pip.conf") if os.path.exists(path)]
     volumes = [f"--volume={path}:{path}:ro" for path in lent]
-    sources = [f"--build-arg=BASE={BASE}", f"--build-arg=HELM_IMAGE={HELM}"]
-    buildah("bud", "--layers", *volumes, *sources, f"--target={target}", f"--tag={name}", source)
+    return ["--layers", *volumes, f"--build-arg=BASE={BASE}", f"--build-arg=HELM_IMAGE={HELM}"]
+
+
+def build(name, target, source=ROOT):
+    buildah("bud", *build_flags(), f"--target={target}", f"--tag={name}", source)
 
 
 @contextmanager

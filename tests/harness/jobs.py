@@ -11,8 +11,11 @@ from receipt._kube.cluster import Cluster, Resource
 
 
 @contextmanager
-def running_hooks(kube):
-    """Yields a list that grows by the result of each Job, since there is no pod whose log Helm could show."""
+def running_hooks(kube, account=None):
+    """Yields a list that grows by the result of each Job, since there is no pod whose log Helm could show.
+
+    The Jobs have every right, unless `account` is the same cluster with fewer.
+    """
     done, results = threading.Event(), []
 
     def serve():
@@ -26,7 +29,7 @@ def running_hooks(kube):
                     if job["spec"]["completions"] == 0:
                         _finish(kube, job, succeeded=True)
                         continue
-                    results.append(_run(kube, job))
+                    results.append(_run(account or kube, job))
                     _finish(kube, job, succeeded=results[-1].status == 0)
 
     with ThreadPoolExecutor() as pool:

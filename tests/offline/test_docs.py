@@ -1,9 +1,9 @@
 """The manual's examples run, its links lead somewhere, and its references are whole."""
 
+import ast
 import os
 import re
 import sys
-import textwrap
 from pathlib import Path
 
 import pytest
@@ -11,38 +11,51 @@ import yaml
 
 from receipt._parse.schema import load_schema
 from receipt._policy.codes import WAIVABLE
-from tests.harness import tools
+from tests.harness import manual, tools
 from tests.harness.charts import LIBRARY, render
 from tests.harness.tools import ROOT, call
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
-
-def blocks(page, language):
-    found = re.findall(rf"^( *)```{language}\n(.*?)^\1```", page.read_text(), re.M | re.S)
-    return [textwrap.dedent(text) for _, text in found]
-
-
-def each_block(language, containing=""):
-    found = [pytest.param(b, id=page.stem) for page in PAGES for b in blocks(page, language) if containing in b]
-    return pytest.mark.parametrize("block", found)
+def each_block(language, containing="", but=""):
+    pages = [page for page in manual.PAGES if page.name != but]
+    found = [(page, block) for page in pages for block in manual.blocks(page.name, language) if containing in block]
+    return pytest.mark.parametrize("block", [pytest.param(block, id=page.stem) for page, block in found])
 
 
 def unnamed(words, *pages):
-    named = set(re.findall(r"[-\w]+", " ".join(re.findall("`[^`\n]+`", "".join(map(Path.read_text, pages))))))
+    named = set(
+        re.findall(
+            r"[-\w]+", " ".join(re.findall("`[^`\n]+`", "".join(manual.page(name).read_text() for name in pages)))
+        )
+    )
     assert words
     return set(words) - named
 
 
-@each_block("console")
+@each_block("console", but="tutorial.md")
 def test_terminal_example_prints_what_it_shows(block, charts, tmp_path):
     charts.checkout("acme")
     path = os.pathsep.join([str(Path(sys.executable).parent), str(tools.helm().parent), os.environ["PATH"]])
-    for step in re.split(r"^\$ ", block, flags=re.M)[1:]:
-        command, _, shown = step.strip().partition("\n")
-        script = f"{command}; [ $? = {int(shown.startswith('REFUSED'))} ]"
+    for typed, shown in manual.steps(block):
+        script = f"{typed}; [ $? = {int(shown.pattern.startswith('REFUSED'))} ]"
         printed = call("sh", "-c", script, cwd=tmp_path, env=os.environ | {"PATH": path})
-        assert re.fullmatch(".*".join(map(re.escape, shown.split("..."))), printed, re.S), printed
+        assert shown.fullmatch(printed), printed
+
+
+def test_every_other_command_is_run_by_some_test():
+    taken = set()
+    for file in ROOT.glob("tests/*/test_*.py"):
+        for node in ast.walk(ast.parse(file.read_text())):
+            if isinstance(node, ast.Call) and ast.unparse(node.func) in ("manual.command", "manual.script"):
+                name, phrase = map(ast.literal_eval, node.args[:2])
+                taken |= {(name, line) for line in manual.commands(getattr(manual, node.func.attr)(name, phrase))}
+    blocks = [(page.name, block) for page in manual.PAGES for block in manual.blocks(page.name, "sh")]
+    assert {(name, line) for name, block in blocks for line in manual.commands(block)} - taken == set()
+
+
+def test_command_for_the_figures_finds_its_tests():
+    command = manual.command("figures.md", "make pytest") + " PYTEST='.venv/bin/pytest --collect-only'"
+    assert "test_durability.py" in call("sh", "-c", command + " --old-file=.venv/dev", cwd=ROOT)
 
 
 @each_block("yaml", "stack: acme")
@@ -66,13 +79,26 @@ def test_example_template_renders(block, charts):
     assert {m["kind"] for m in render(charts.make("3.0.0", include=block, values=values))} & {"Job", "CronJob"}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+@pytest.mark.parametrize("page", [*manual.PAGES, ROOT / "SECURITY.md"], ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / (file or page.name)
         assert target.exists(), file
         headings = re.findall("^#+ (.*)", target.read_text(), re.M) if anchor else [""]
-        assert anchor in [heading.lower().replace(" ", "-") for heading in headings], f"{file}#{anchor}"
+        assert anchor in [re.sub(r"[^-\w ]", "", heading.lower()).replace(" ", "-") for heading in headings], (
+            f"{file}#{anchor}"
+        )
+
+
+def test_pages_that_the_source_names_exist():
+    files = [
+        file for part in ("receipt/**/*.py", "preflight/**/*.py", "chart-snippets/**/*.*") for file in ROOT.glob(part)
+    ]
+    named = {
+        name for file in files if file.suffix != ".tgz" for name in re.findall(r"docs/[-/\w]+\.md", file.read_text())
+    }
+    assert named
+    assert [name for name in named if not (ROOT / name).exists()] == []
 
 
 def test_every_finding_code_has_its_row():
@@ -80,10 +106,8 @@ def test_every_finding_code_has_its_row():
         source = "".join(path.read_text() for path in ROOT.glob(pattern))
         return re.findall(r'(?:Finding|undecided|problem)\(\s*(?:(?:field|\(.*\)),\s*)?"([a-z]+(?:-[a-z]+)*)",', source)
 
-    assert not unnamed(
-        [*WAIVABLE, *codes("preflight/_rules/*.py"), *codes("preflight/_check/*.py")], ROOT / "docs/refused.md"
-    )
-    assert not unnamed(codes("preflight/_ci/**/*.py"), ROOT / "docs/ci.md", ROOT / "docs/helmfile.md")
+    assert not unnamed([*WAIVABLE, *codes("preflight/_rules/*.py"), *codes("preflight/_check/*.py")], "refused.md")
+    assert not unnamed(codes("preflight/_ci/**/*.py"), "ci.md", "helmfile.md")
 
 
 def test_every_declared_key_of_the_library_is_described():
@@ -93,7 +117,7 @@ def test_every_declared_key_of_the_library_is_described():
 
     text = (LIBRARY / "templates/_keys.tpl").read_text()
     tables = [yaml.safe_load(table) for table in re.findall(r'_keys\.\d+" -}}\n(.*?){{- end', text, re.S)]
-    pages = [ROOT / f"docs/{name}.md" for name in ("values", "auto-upgrade", "helmfile")]
+    pages = ["values.md", "auto-upgrade.md", "helmfile.md"]
     declared = set()
     for table in tables:
         groups = [*table.get("arguments", {}).values(), *table.get("ready-made", {}).values()]
@@ -110,4 +134,4 @@ def test_every_bundle_field_is_described():
         children = [*node.get("properties", {}).values(), *([node["items"]] if "items" in node else [])]
         return [*node.get("properties", {}), *(name for child in children for name in fields(child))]
 
-    assert not unnamed(fields(load_schema("bundle")), ROOT / "docs/bundle.md", ROOT / "docs/live-checks.md")
+    assert not unnamed(fields(load_schema("bundle")), "bundle.md", "live-checks.md")

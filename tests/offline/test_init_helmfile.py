@@ -13,7 +13,7 @@ import yaml
 
 from preflight._helm.helmfile_state import Helmfile
 from preflight._init.yaml_edits import GONE, edited
-from tests.harness import tools
+from tests.harness import manual, tools
 from tests.harness.tools import ROOT, call
 
 HEAD = """\
@@ -311,3 +311,10 @@ def test_comments_stay_with_their_entries(encoding, line_end):
     edits |= {("flow", 0): GONE, ("flow", 2): "z"}
     before, after = (textwrap.dedent(text).replace("\n", line_end) for text in (before, after))
     assert edited(before.encode(encoding), edits).decode() == after
+
+
+def test_commands_of_the_manual(cli, write):
+    write("helmfile.yaml", {"releases": [WEB]})
+    for script in (manual.script("helmfile.md", "1.4.0"), manual.script("helmfile.md", "1.5.0")):
+        call("sh", "-c", f"PATH={Path(sys.executable).parent}:$PATH\n{script}")
+    assert "1.5.0" in "".join(path.read_text() for path in Path("upgrade-gate").glob("*.*"))

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.harness import vendors
+from tests.harness import manual, vendors
 from tests.harness.tools import ROOT, call, helm
 from tests.world import FULL
 
@@ -48,6 +48,13 @@ def test_both_commands_run_when_installed_outside_the_checkout(source, tmp_path,
     vendors.created(tmp_path)
     monkeypatch.setenv("PATH", str(helm().parent))
     assert "The changes are written." in run("stack-preflight init shop").stdout
+
+
+def test_readme_installs_the_programs(tmp_path):
+    shutil.copytree(ROOT, tmp_path / "clone", ignore=shutil.ignore_patterns(".*", "build", "*.egg-info", "__pycache__"))
+    call(sys.executable, "-m", "venv", tmp_path / "env")
+    script = f". ../env/bin/activate && {manual.command('README.md', 'pip install')} && stack-preflight --version"
+    assert "stack-preflight 0." in call("sh", "-c", script, cwd=tmp_path / "clone")
 
 
 def test_demo_runs_to_its_end():

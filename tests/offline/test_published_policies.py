@@ -1,4 +1,4 @@
-"""The bundles of docs/policies.md, against the examples that their vendors give."""
+"""The bundles of docs/vendor/policies.md, against the examples that their vendors give."""
 
 import re
 from itertools import pairwise
@@ -11,7 +11,7 @@ from receipt.version import Version
 from tests.harness.tools import ROOT
 from tests.world import ask, at, bundle, codes
 
-PAGE = (ROOT / "docs/policies.md").read_text()
+PAGE = (ROOT / "docs/vendor/policies.md").read_text()
 SECTIONS = [re.match(r"(?s)(\w+)\n.*?```yaml\n(.*?)```", section) for section in PAGE.split("\n## ")]
 BUNDLES = {found[1]: yaml.safe_load(found[2]) for found in SECTIONS if found}
 

@@ -72,9 +72,19 @@ def test_workflows_pass_actionlint():
     assert tools.call(tools.conda("actionlint") / "actionlint", *workflows) == ""
 
 
+def test_workflows_pin_the_helm_that_the_tests_use():
+    files = [*(ROOT / ".github/workflows").iterdir(), ROOT / "examples/upgrade-test.workflow.yaml"]
+    steps = [
+        step for file in files for job in yaml.safe_load(file.read_text())["jobs"].values() for step in job["steps"]
+    ]
+    assert {step.get("with", {}).get("version") for step in steps if "setup-helm" in step.get("uses", "")} == {
+        f"v{tools.HELM_3}"
+    }
+
+
 def test_python_example_of_the_docs_runs(monkeypatch):
     monkeypatch.chdir(ROOT)
-    [example] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/commands.md").read_text(), re.S)
+    [example] = re.findall(r"```python\n(.*?)```", (ROOT / "docs/reference/commands.md").read_text(), re.S)
     names = {}
     exec(example, names)
     assert names["decision"].verdict == "refused"

@@ -16,7 +16,7 @@ from tests.world import V, bundle
 MARKER = "acme-upgrade-marker"
 SUFFIXES = [""] * 12 + [".1", ".10", ".2-rc.1", "-rc.1", "-rc.2", "-rc.10", "-hotfix-1", "-1", "+build.7"]
 DOWNGRADES = ["within-major", "within-minor", "never"]
-PAGE = (ROOT / "docs/policies.md").read_text()
+PAGE = (ROOT / "docs/vendor/policies.md").read_text()
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@
 {{- if eq $config.lock "on" -}}{{- $flags = concat $flags $config.lockFlags -}}{{- end -}}
 {{- $env := list (dict "name" "UPGRADE_GATE_POD_NAMESPACE" "valueFrom" (dict "fieldRef" (dict "fieldPath" "metadata.namespace"))) -}}
 {{- if eq (toString $config.mode) "warn" -}}{{- $env = append $env (dict "name" "UPGRADE_GATE_MODE" "value" "warn") -}}{{- end -}}
+{{- if include "upgrade-gate.v1._old-rights-suffice" $config -}}{{- $env = append $env (dict "name" "UPGRADE_GATE_OLD_RIGHTS_SUFFICE" "value" "true") -}}{{- end -}}
 {{- $common := dict "env" $env "config" $config "account" $name "weight" $weight "program" (list "stack-preflight" "check") -}}
 
 {{- $settings := set (pick $config.values "waivers" "adopt" "windows") "valuesKey" $config.valuesKey -}}
@@ -54,5 +55,20 @@
   {{- $lockEvents := ternary $gateEvents .events (eq $config.lock "on") -}}
   {{- $annotations = include "upgrade-gate.v1._for-one-hook" (list (join "," $lockEvents) .weight) | fromJson -}}
   {{- include "upgrade-gate.v1._lock-rights" (dict "config" $config "account" .name "annotations" $annotations) }}
+{{- end -}}
+{{- end -}}
+
+{{/*
+Gives nothing if the gate must read the marker. Takes config. Rights that an operator has granted may be those that version 0.1.0
+needed, which had no marker. Those are enough, unless the chart sees that the marker would change the verdict.
+*/}}
+{{- define "upgrade-gate.v1._old-rights-suffice" -}}
+{{- if and .marker (not .createRoles) -}}
+  {{- $receipt := include "upgrade-gate.v1._receipt-data" (list .namespace .instance) | fromJson -}}
+  {{- $applied := dig "data" "version" "" (lookup "v1" "ConfigMap" .namespace .marker) | include "upgrade-gate.v1._version-key" -}}
+  {{- $recorded := list $receipt.version ($receipt.attempt | default "{}" | fromJson).to -}}
+  {{- $agrees := not (or $applied ($receipt.installed | default "{}" | fromJson).marker) -}}
+  {{- range compact $recorded -}}{{- $agrees = or $agrees (eq $applied (include "upgrade-gate.v1._version-key" .)) -}}{{- end -}}
+  {{- if $agrees -}}true{{- end -}}
 {{- end -}}
 {{- end -}}

@@ -71,7 +71,8 @@
 {{/* Writes the finding for a skipped checkpoint. Takes the move, and a finding that also has atLeast. */}}
 {{- define "upgrade-gate.v1._precheck-skipped" -}}
 {{- $finding := last . -}}
-{{- $advice := printf "Install %s first." (include "upgrade-gate.v1._precheck-hop" (list (first .) $finding.atLeast $finding.below)) -}}
+{{- $advice := printf "Install %s first. It may prepare data that %s needs."
+  (include "upgrade-gate.v1._precheck-hop" (list (first .) $finding.atLeast $finding.below)) (first .).targetName -}}
 {{- include "upgrade-gate.v1._precheck-finding" (set $finding "advice" $advice) -}}
 {{- end -}}
 

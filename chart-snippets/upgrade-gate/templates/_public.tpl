@@ -1,6 +1,6 @@
 {{/*
 The templates that a chart includes. Each takes the chart's context, or a dict that holds it under "context".
-docs/values.md lists the other keys. Templates named upgrade-gate.v1._* are internal. Most of those take a `config`: the
+docs/reference/values.md lists the other keys. Templates named upgrade-gate.v1._* are internal. Most of those take a `config`: the
 caller's arguments, the operator's values and the bundle, as _context.tpl resolves them.
 
 There is no values.yaml: --reuse-values would freeze its defaults at those of the old chart.
