@@ -7,12 +7,10 @@ from functools import partial
 from preflight._read.footprint import Found, listed
 from preflight._verdict.facts import Facts, Question
 from receipt._kube.cluster import Cluster, Resource
-from receipt._parse.labels import names_another_chart
 from receipt.bundle import WORKLOAD_KINDS, Footprint
 from receipt.errors import Forbidden, fact
 from receipt.model import Receipt
 
-_INSTANCE = "app.kubernetes.io/instance"
 _OF_HELM = "app.kubernetes.io/managed-by=Helm"
 
 
@@ -35,25 +33,19 @@ def with_own_release(question: Question, facts: Facts, cluster: Cluster) -> tupl
 def own_workloads(cluster: Cluster, question: Question, *, whole: bool = False) -> Iterator[Found]:
     """The workloads that Helm has marked as this release's or, if a tool only rendered the chart, whose pods say so."""
     namespace, release = question.commands.namespace, question.commands.release
-    unmarked = set()
+    unmarked: dict[str, list[Found]] = {}
     for kind in WORKLOAD_KINDS:
         for found in listed(cluster, kind, Footprint(namespace, _OF_HELM), whole=whole):
             marks = found.metadata.get("annotations") or {}
             owner = marks.get("meta.helm.sh/release-namespace"), marks.get("meta.helm.sh/release-name")
             if owner == (namespace, release):
                 yield found
-            elif (
-                not owner[1]
-                and _INSTANCE in found.labels
-                and not names_another_chart(found.labels, *question.chart_names)
-            ):
-                unmarked.add(kind)
-    # Argo CD may rewrite a workload's instance label, but it leaves that of its pods.
-    for kind in sorted(unmarked):
-        for found in listed(cluster, kind, Footprint(namespace, f"{_OF_HELM},{_INSTANCE}"), whole=True):
-            pod_labels = found.pod.get("metadata", {}).get("labels", {})
-            if pod_labels.get(_INSTANCE) == release and not names_another_chart(found.labels, *question.chart_names):
-                yield found
+            elif not owner[1]:
+                unmarked.setdefault(kind, []).append(found)
+    if unmarked:
+        from preflight._read.rendered_only import by_their_pods
+
+        yield from by_their_pods(cluster, question, unmarked, _OF_HELM)
 
 
 def deployed_record(cluster: Cluster, question: Question) -> str | None:

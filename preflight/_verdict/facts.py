@@ -119,10 +119,6 @@ class Facts:
         lowest = self.legacy_version
         return (lowest, self.legacy_highest or lowest) if isinstance(lowest, Version) else None
 
-    @property
-    def is_uninstalled(self) -> bool:
-        return bool(self.looked_for) and self.footprint is None
-
     def with_legacy(self, versions: list[Version] | Unreadable) -> "Facts":
         if isinstance(versions, Unreadable):
             return replace(self, marker=versions)

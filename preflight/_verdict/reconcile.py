@@ -110,6 +110,7 @@ def widened(baseline: Baseline, low: Version, high: Version) -> Baseline:
 def _with_details(baseline: Baseline, question: Question, facts: Facts, marker: Marker | None) -> Baseline:
     """Adds what the rules need for their messages, and what could not be read."""
     adoption = question.settings.adoption
+    is_uninstalled = facts.looked_for and facts.footprint is None and not marker
     if isinstance(baseline, Fresh) and adoption:
         # An operator says that something is installed, even if the adoption is for another move.
         baseline = Unversioned(source="unrecorded", receipt=baseline.receipt)
@@ -121,7 +122,7 @@ def _with_details(baseline: Baseline, question: Question, facts: Facts, marker: 
         )
     elif isinstance(baseline, Known) and baseline.source == "adoption":
         baseline = replace(baseline, contradiction=_contradiction(baseline, facts, marker))
-    elif isinstance(baseline, Known) and baseline.receipt.version and facts.is_uninstalled and not marker:
+    elif isinstance(baseline, Known) and baseline.receipt.version and is_uninstalled:
         baseline = replace(baseline, orphans=(finished_name(facts.marker_sought or ""),) if facts.finished else ())
 
     legacy = None if baseline.installed else facts.legacy_version

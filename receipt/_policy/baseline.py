@@ -1,4 +1,4 @@
-"""What a move starts from. Each subclass of Baseline is one case, and docs/reference/rules.md has a sentence for each."""
+"""What a move starts from. Each subclass of Baseline is one of the cases in docs/reference/rules.md."""
 
 from dataclasses import dataclass
 from typing import Literal, NamedTuple

@@ -1,4 +1,4 @@
-"""Commands from the manual, to be run as printed. A test finds each call of `command` and `script`, so pass them plain text."""
+"""Commands from the manual, to be run as printed. Pass literals, since a test looks for each call."""
 
 import re
 import textwrap

@@ -124,7 +124,7 @@ class World:
             self.upgrade(name, how, atomic)
 
     def uninstall(self):
-        """The data stays in its claim. With no claim it would look like a fresh cluster, as docs/reference/rules.md admits."""
+        """The data stays in its claim. With no claim it would look like a fresh cluster, as the manual admits."""
         if self.running and not self.has_claim:
             return
         if self._last() and self._last().release.has_marker:

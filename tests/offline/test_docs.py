@@ -75,7 +75,9 @@ def test_example_values_reach_the_gate_or_its_roles(block, charts, cli, write):
 
 @each_block("gotemplate")
 def test_example_template_renders(block, charts):
-    values = yaml.safe_load("{search: {enabled: true}, cassandra: {enabled: true, image: {tag: 5.0.2}}}")
+    values = yaml.safe_load(
+        "{image: {tag: 3.0.0}, search: {enabled: true}, cassandra: {enabled: true, image: {tag: 5.0.2}}}"
+    )
     assert {m["kind"] for m in render(charts.make("3.0.0", include=block, values=values))} & {"Job", "CronJob"}
 
 
