@@ -4,6 +4,10 @@ import json
 import statistics
 import subprocess
 import sys
+import tarfile
+
+from tests.harness.charts import GUARD, Charts
+from tests.harness.kube import workload
 
 TARGET = 12
 # From a small parent, since a child's peak memory starts at its parent's.
@@ -35,6 +39,21 @@ def write_series(folder, majors, minors=5, patches=6):
     return files
 
 
+def package(bundles):
+    """Puts each bundle into a gated chart with a StatefulSet, so that `lint` has immutable fields to compare."""
+    database = workload("db", "StatefulSet", labels={"app.kubernetes.io/instance": "{{ .Release.Name }}"})
+    chart = Charts(bundles[0].parent).make("1.0.0", database, include=GUARD)
+    for bundle in bundles:
+        fields = json.loads(bundle.read_text())
+        (chart / "Chart.yaml").write_text(
+            json.dumps({"apiVersion": "v2", "name": "acme", "version": fields["version"]})
+        )
+        (chart / "bundle.yaml").write_text(json.dumps(fields | {"migrations": [], "components": []}))
+        with tarfile.open(bundle.with_suffix(".tgz"), "w:gz", compresslevel=1) as archive:
+            archive.add(chart, "acme")
+        yield bundle.with_suffix(".tgz")
+
+
 def _cost(*command):
     """Seconds of CPU, and megabytes at the peak."""
     done = subprocess.run([sys.executable, "-Sc", MEASURE, *command], capture_output=True, text=True, check=True)
@@ -58,3 +77,11 @@ def figures(program, folder, rounds=3):
         for way, (seconds, memory) in zip(large, others, strict=True):
             note = f"{seconds:.2f} s against {base:.2f} s, in {memory:.0f} MB"
             yield f"{command}, 3,000 / 300, more {way}", seconds / base, "x", TARGET, note
+
+
+def figures_for_charts(program, folder):
+    """The same for `lint` of packaged charts. It runs once, because Helm takes minutes to render them."""
+    series = [list(package(write_series(folder / f"charts-{patches}", 10, patches=patches))) for patches in (6, 60)]
+    (base, _), (seconds, memory) = (_cost(program, "lint", *charts) for charts in series)
+    note = f"{seconds:.0f} s against {base:.0f} s, in {memory:.0f} MB"
+    yield "lint of charts, 3,000 / 300", seconds / base, "x", TARGET, note

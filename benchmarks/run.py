@@ -120,6 +120,11 @@ class Benchmarks:
         for result in growth.figures(self.preflight, self.folder):
             figure(*result)
 
+    def charts(self):
+        os.environ["PATH"] = f"{tools.helm().parent}{os.pathsep}{os.environ['PATH']}"
+        for result in growth.figures_for_charts(self.preflight, self.folder):
+            figure(*result)
+
     def fleet(self):
         for result in fleet.figures(self.preflight, self.folder):
             figure(*result)
@@ -196,6 +201,7 @@ if __name__ == "__main__":
             "offline",
             "series",
             "growth",
+            "charts",
             "fleet",
             "image",
             "api",
