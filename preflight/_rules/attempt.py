@@ -8,13 +8,16 @@ from receipt.model import Attempt
 
 def unfinished(move: Move, attempt: Attempt) -> Finding:
     begun = f", begun {ago(attempt.started_at, move.question.now)}," if attempt.started_at else ""
+    remedy = f"To finish that move, apply {attempt.to} again.{_if_killed(move)}"
+    if move.target == attempt.to:
+        remedy = "Let this move finish. Nothing else is needed."
     return Finding(
         "attempt-unfinished",
         "warning",
         f"The move to {attempt.to}{begun} was never recorded as applied. "
         f"Anything from {attempt.lowest or 'an unknown version'} to {attempt.highest} may be running."
         + _what_lags(move),
-        "" if move.target == attempt.to else f"To finish that move, apply {attempt.to} again.{_if_killed(move)}",
+        remedy,
     )
 
 

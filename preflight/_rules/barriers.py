@@ -12,7 +12,7 @@ def barrier_finding(move: Move, barrier: Barrier, subject: str, software: str) -
     return Finding(
         "barrier-crossed",
         "refusal",
-        f"{software} cannot be upgraded in place to {barrier.name} or later{because}.",
+        f"{software} needs manual work before {barrier.name} or later{because}.",
         f"{_nearer_goal(move)}{work}\n{waive}",
         subject,
         f"needs manual work to take {software} to {barrier.name}",

@@ -39,7 +39,7 @@ def _unchecked(drifted: Drifted, recorded: Version | None, remedy: str) -> Findi
         "refusal",
         f"The receipt says {recorded}, and {drifted.unchecked} was applied last. That move {drifted.violations[0]}.",
         remedy,
-        summary=f"finds that {drifted.unchecked} was applied with no check",
+        summary=f"finds no record that the move to {drifted.unchecked} was checked",
         step=SEE_BELOW,
         voids_route=True,
     )

@@ -35,7 +35,8 @@ def downgrade(move: Move) -> Iterator[Finding]:
         yield refusal(
             violation,
             f"{baseline.highest} may have changed the data. {rule}",
-            f"Install {baseline.highest} or later.\nIf you have restored the data as it was under {move.target}, "
+            f"Stay on {baseline.highest}, or install a later release.\n"
+            f"If you have restored the data as it was under {move.target}, "
             f"waive this:{move.commands.waive('downgrade', move.target)}",
             f"choose {baseline.highest} or later",
         )

@@ -39,7 +39,10 @@ def other_work(move: Move, name: str) -> Iterator[Finding]:
     if is_unknown or problem or _outlook(move, name).state in ("failed", "unknown"):
         aside = "This release does not know it." if is_unknown else "It does not hold up this move."
         message = f"{problem or _status(move, name)} {aside}"
-        yield Finding("migration-incomplete", "warning", message, "Look at the log of its task.", name)
+        log = _log_command(move, name)
+        yield Finding(
+            "migration-incomplete", "warning", message, f"Look at the log of its task{':' + log if log else '.'}", name
+        )
 
 
 def passed_by_warn(move: Move) -> Iterator[Finding]:
@@ -109,6 +112,8 @@ def _log_command(move: Move, name: str) -> str:
 
 def _how_to_run(move: Move, migration: Migration) -> str:
     receipt, lowest, highest = move.receipt, move.baseline.lowest, move.baseline.highest
+    if move.baseline.source == "adoption" and lowest == highest:
+        return f"apply {lowest} again, with the same adoption"
     if not lowest == highest == receipt.version:
         return f"apply {highest if highest and highest.core < migration.required_before else lowest} again"
     was_never_declared = migration.id not in receipt.declared and not receipt.has_report(migration.id)
@@ -119,6 +124,8 @@ def _how_to_run(move: Move, migration: Migration) -> str:
 
 
 def _status(move: Move, name: str) -> str:
+    if move.baseline.source in ("adoption", "legacy-marker") and not move.receipt.has_report(name):
+        return f"{name} has no report, and may have run or not."
     words, details = _outlook(move, name).words, move.receipt.task(name).details(move.question.now)
     return f"{name} {words} ({details})." if details else f"{name} {words}."
 

@@ -64,8 +64,8 @@ def test_hook_holds_every_field_with_the_rights_that_the_chart_derives(api, char
     with running_hooks(GateWithItsOwnRights(api.kubeconfig, namespace=api.namespace, folder=tmp_path)) as jobs:
         api.helm("upgrade", "acme", chart).failed()
         refusal = jobs[0].failed(
-            f"acme cannot be upgraded in place to 2026.2 or later. See {PAGE}\n",
-            f"db cannot be upgraded in place to 16.0.0 or later: it cannot change its major in place. See {PAGE}/db\n",
+            f"acme needs manual work before 2026.2 or later. See {PAGE}\n",
+            f"db needs manual work before 16.0.0 or later: it cannot change its major in place. See {PAGE}/db\n",
             f"none-here found databases old in the namespace {api.namespace}, of which there must be none.",
             "old-version found databases old in",
             f"none-anywhere found databases {api.namespace}/old, of which there must be none.",

@@ -122,13 +122,16 @@ def test_each_command_for_an_unfinished_migration_runs(api, make):
     def ask():
         return upgrade(api, three, "--dry-run=server")
 
-    api.run("sh", "-c", ask().failed("fill.in has not started").advised("patch")).ok()
+    api.run("sh", "-c", ask().failed("fill.in has no report").advised("patch")).ok()
     ask().ok()
     report = json.dumps({"state": "running", "job": f"{api.namespace}/fill"})
     api.kubectl("patch", "configmap", "acme-upgrade-receipt", "-p", json.dumps({"data": {"migration.fill.in": report}}))
     refusal = ask().failed("fill.in is running")
     assert api.run("sh", "-c", refusal.advised("jsonpath")).ok().out == report
     api.run("sh", "-c", refusal.advised("delete job")).ok()
+    report = report.replace("running", "failed")
+    api.kubectl("patch", "configmap", "acme-upgrade-receipt", "-p", json.dumps({"data": {"migration.fill.in": report}}))
+    api.run("sh", "-c", ask().failed("fill.in has failed").advised("logs")).ok()
 
 
 def test_legacy_marker_in_a_config_map_is_read(api, make):

@@ -120,7 +120,7 @@ def test_deleted_receipt_is_restored_by_the_printed_adoption(kube, charts):
     adopt = re.search("--set '(.*)'", result.text)[1].replace("INSTALLED_VERSION", "2.0.0")
 
     # An adoption does not know what the migrations did.
-    result = upgrade(kube, three, "--set", adopt).failed("backfill has not started")
+    result = upgrade(kube, three, "--set", adopt).failed("backfill has no report", "with the same adoption")
     kube.follow(result, "complete")
     upgrade(kube, three, "--set", adopt).ok()
     assert "adopted YOUR REASON" in actions(kube)

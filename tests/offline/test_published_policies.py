@@ -49,7 +49,7 @@ COMPONENT_MOVES = {
     "PostgreSQL": {
         "10.1 10.6": None,
         "10.1 10.0": None,
-        "15.8 16.4": "postgresql cannot be upgraded in place to 16.0.0 or later: it cannot change its major in place.",
+        "15.8 16.4": "postgresql needs manual work before 16.0.0 or later: it cannot change its major in place.",
     },
 }
 

@@ -33,7 +33,7 @@ class Customer:
             self.case = replace(self.case, values=self.case.values | {"adopt": dict(pairs)})
         elif HOP.search(line):
             self._aim_at(line)
-        elif named := re.search(r"No workload was changed\. (\S+) (is running|has failed|has not started)", line):
+        elif named := re.search(r"No workload was changed\. (\S+) (is running|has failed|has no)", line):
             self.case = replace(self.case, receipt=(self.case.receipt or {}) | {f"migration.{named[1]}": "complete"})
         else:
             flag = re.search(r"Once it is done, add `--set-json 'upgradeGate\.waivers=(\S+)'`", line)

@@ -39,6 +39,7 @@
 {{- $kubectl := print "kubectl -n " $config.namespace -}}
 {{- $receipt := printf "configmap %s-upgrade-receipt" $config.instance -}}
 {{- $again := printf "apply %s again" (.move.baseline.lowest | default "the installed version") -}}
+{{- if .move.baseline.isAdopted -}}{{- $again = print $again ", with the same adoption" -}}{{- end -}}
 {{- with .onlyBelow -}}{{- $again = print "install the latest release below " . -}}{{- end -}}
 {{- $job := regexFind `^[-a-z0-9]+/[-.a-z0-9]+$` (toString .job) -}}
 {{- if $job -}}
@@ -51,10 +52,11 @@
 {{ .id }} is running. Wait until `{{ $kubectl }} get {{ $receipt }} -o 'jsonpath={.data.migration\.{{ replace "." `\.` .id }}}'` shows it complete.
 If its Job is gone or has failed, {{ $again }}.
 {{- else if eq .state "failed" -}}
-{{ .id }} has failed. Read its log. Unless its Job is trying again, {{ $again }}.
+{{ .id }} has failed. Read its log{{ with $job }} with `kubectl -n {{ dir . }} logs --selector=job-name={{ base . }} --all-containers --ignore-errors --tail=50`{{ end }},
+and remove the cause. Unless its Job is trying again, {{ $again }}.
 {{- else -}}
 {{- $patch := dict "data" (dict (print "migration." .id) (dict "state" "complete" "reason" "YOUR_REASON" | toJson)) | toJson -}}
-{{ .id }} has not started. To run it, {{ $again }}. If you are sure that the work is done, say so with
+{{ .id }} {{ ternary "has no report, and may have run or not" "has not started" (empty (.move.receipt | default dict).version) }}. To run it, {{ $again }}. If you are sure that the work is done, say so with
 `{{ if not .move.receipt }}{{ $kubectl }} create {{ $receipt }}; {{ end }}{{ $kubectl }} patch {{ $receipt }} --type merge -p '{{ $patch }}'`.
 {{- end -}}
 {{- end -}}
