@@ -11,7 +11,7 @@ _HELM = re.compile(r"[vV]?([0-9]{1,19}(?:\.[0-9]{1,19}){0,3})([-+]\S{1,200})?")
 _TAG = re.compile(r"[vV]?([0-9]{1,19}(?:\.[0-9]{1,19}){1,9}(?![0-9])|[0-9]{1,19}(?![0-9A-Za-z]))")
 _RELEASED: tuple[object, ...] = (1,)
 # Earlier releases read only SemVer, so a fourth number is stored as build metadata. `_version.tpl` does the same.
-_FOURTH = "+part4."
+FOURTH_NUMBER = "+part4."
 
 
 def _later_numbers(numbers: str) -> tuple[int, ...]:
@@ -44,14 +44,14 @@ class Version:
             strict = semver.Version.parse(".".join(str(int(n)) for n in numbers) + (match[2] or ""))
         except ValueError:
             raise problem from None
-        fourth = match[1].split(".")[3:] or re.findall(rf"{re.escape(_FOURTH)}([0-9]+)$", match[0])
+        fourth = match[1].split(".")[3:] or re.findall(rf"{re.escape(FOURTH_NUMBER)}([0-9]+)$", match[0])
         rank, suffix = _RELEASED, ""
         if strict.prerelease:
             # A key made once: the library's own comparison is too slow for a matrix of every pair of releases.
             parts = [(0, int(part)) if part.isdigit() else (1, part) for part in strict.prerelease.split(".")]
             rank, suffix = (0, *parts), f"-{strict.prerelease}"
         written = ".".join([*numbers, *fourth])
-        stored = ".".join(numbers) + suffix + _FOURTH + fourth[0] if fourth else ""
+        stored = ".".join(numbers) + suffix + FOURTH_NUMBER + fourth[0] if fourth else ""
         key = (strict.major, strict.minor, strict.patch, _later_numbers(written), rank, 1)
         return cls(key, written + suffix, stored)
 

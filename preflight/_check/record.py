@@ -22,10 +22,8 @@ def recorded(receipt: Receipt, stamp: Stamp, decision: Decision) -> Receipt:
     if not move.question.rollback:
         receipt = replace(receipt, mode=None if move.mode == "enforce" else move.mode)
     if decision.would_be:
-        blocking = [one for one in decision.would_be.findings if one.severity in ("refusal", "undecided")]
-        receipt = refusals.with_passed(
-            receipt, (Passed(code=f.code, subject=f.subject, to=move.target) for f in blocking)
-        )
+        passed = (Passed(code=one.code, subject=one.subject, to=move.target) for one in decision.would_be.obstacles)
+        receipt = refusals.with_passed(receipt, passed)
     if decision.move.facts.members:
         from receipt._state.recording import with_members_seen
 

@@ -70,7 +70,7 @@ def _split(content: bytes) -> tuple[bytes, list[bytes]]:
     item: list[Any] = []
     texts = []
     depth, in_items = 0, False
-    for event in yaml.parse(content, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+    for event in yaml.parse(content, yaml.CSafeLoader):
         depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
         if isinstance(event, yaml.AliasEvent) or depth > MAX_DEPTH:
             raise yaml.YAMLError("it has an alias, or is nested too deeply")
@@ -88,5 +88,5 @@ def _split(content: bytes) -> tuple[bytes, list[bytes]]:
 
 
 def _text(events: list[Any]) -> bytes:
-    text = yaml.emit(events, Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper), width=1 << 30)
+    text = yaml.emit(events, Dumper=yaml.CSafeDumper, width=1 << 30)
     return str(text).encode()

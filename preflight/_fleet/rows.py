@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 from preflight._fleet.installation import Installation
 from preflight._report.json_report import as_json
+from preflight._report.report import with_url
 from preflight._verdict.decide import Decision
 from preflight._verdict.move import Finding
 from receipt._policy.baseline import Baseline, Fresh
@@ -26,7 +27,7 @@ class Row(NamedTuple):
 
 def row_of(found: Installation, decision: Decision) -> Row:
     names = {"source": found.where, "context": found.context, "namespace": found.namespace, "instance": found.instance}
-    blocking = [finding for finding in decision.findings if finding.severity in ("refusal", "undecided")]
+    beside_route = [one for one in decision.obstacles if not one.checkpoints or one.code == "receipt-missing"]
     marker, receipt = decision.move.facts.applied, decision.move.receipt
     mode = marker.mode if isinstance(marker, Marker) else receipt.mode or "enforce"
     remarks = [] if mode == "enforce" else [f"The mode is {mode}."]
@@ -37,9 +38,7 @@ def row_of(found: Installation, decision: Decision) -> Row:
         installed=_installed(decision.move.baseline),
         route=" -> ".join(map(str, decision.route)),
         findings=", ".join(dict.fromkeys(map(_label, decision.findings))),
-        obstacles=" ".join(
-            [_message(f) for f in blocking if not f.checkpoints or f.code == "receipt-missing"] + remarks
-        ),
+        obstacles=" ".join([*map(with_url, beside_route), *remarks]),
         report=names | as_json(decision) | ({"mode": mode, "passed": plain(receipt.passed)} if remarks else {}),
     )
 
@@ -54,7 +53,3 @@ def _installed(baseline: Baseline) -> str:
 
 def _label(finding: Finding) -> str:
     return f"{finding.code} ({finding.severity})" if finding.severity in ("warning", "waived") else finding.code
-
-
-def _message(finding: Finding) -> str:
-    return f"{finding.message} See {finding.url}" if finding.url else finding.message

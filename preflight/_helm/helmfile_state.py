@@ -168,7 +168,7 @@ def _files(output: str, environment: str) -> list[File]:
     parts = re.split(r"^---\n#  Source: (.*)\n", output, flags=re.MULTILINE)
     files: list[File] = []
     for source, text in zip(parts[1::2], parts[2::2], strict=True):
-        state = yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        state = yaml.load(text, yaml.CSafeLoader)
         # helmfile prints an absolute path for exactly those files that it runs side by side.
         parallel = os.path.isabs(state["filepath"])
         path = state["filepath"] if parallel else source

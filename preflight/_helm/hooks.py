@@ -20,7 +20,6 @@ from receipt.settings import Settings, parse_settings
 from receipt.version import Version
 
 _BUNDLE = "upgrade-gate/bundle.yaml"
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
 class Hook(NamedTuple):
@@ -93,7 +92,7 @@ class Hook(NamedTuple):
 def by_instance(manifests: Iterable[str]) -> dict[str, Hook]:
     """For each receipt that the release and its subcharts keep, the gate, or else the writer."""
     found: dict[str, Hook] = {}
-    objects = (body for text in manifests if "bundle.yaml" in text for body in yaml.load_all(text, _LOADER))
+    objects = (body for text in manifests if "bundle.yaml" in text for body in yaml.load_all(text, yaml.CSafeLoader))
     for hook in filter(None, map(hook_of, objects)):
         if hook.is_gate or hook.instance not in found:
             found[hook.instance] = hook

@@ -186,12 +186,12 @@ def _manifests(text: str, namespace: str) -> Iterator[Manifest]:
                     yield Manifest(template, body, str(dig(body, "metadata", "namespace") or namespace))
 
 
-class _Loader(getattr(yaml, "CSafeLoader", yaml.SafeLoader)):  # type: ignore[misc]
+class _Loader(yaml.CSafeLoader):
     """Reads a bare `=`, a date and an unknown tag as text, as Kubernetes does."""
 
 
 for _tag in ("tag:yaml.org,2002:value", "tag:yaml.org,2002:timestamp", None):
-    _Loader.add_constructor(_tag, _Loader.construct_scalar)
+    _Loader.add_constructor(_tag, _Loader.construct_scalar)  # type: ignore[type-var]
 
 
 def load_values(text: str) -> Any:

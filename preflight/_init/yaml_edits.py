@@ -25,7 +25,7 @@ def edited(content: bytes, edits: Mapping[FieldPath, Any]) -> bytes:
     """Sets, adds or removes each field. Indexes are those of the given content, and one past the end adds."""
     if not edits:
         return content
-    text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+    text = content.decode(json.detect_encoding(content))
     line_end = "\r\n" if "\r\n" in text else "\n"
     text = "\n".join([*text.splitlines(), ""])
     yaml = _in_the_style_of(text)

@@ -124,8 +124,12 @@ def _closing(move: Move) -> str:
     return f"No workload was changed. {how_to_leave_pending_rollback(move)}"
 
 
+def with_url(finding: Finding) -> str:
+    return f"{finding.message} See {finding.url}" if finding.url else finding.message
+
+
 def _message(finding: Finding) -> str:
-    message = f"{finding.message} See {finding.url}" if finding.url else finding.message
+    message = with_url(finding)
     if finding.severity == "waived":
         return f"Waived ({finding.waiver}): {message}"
     return message if finding.severity == "refusal" else f"{finding.severity.title()}: {message}"

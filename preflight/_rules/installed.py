@@ -20,6 +20,15 @@ def untrusted(move: Move) -> Iterator[Finding]:
             yield from receipt_stale(move)
 
 
+def idle_adoption(move: Move) -> Iterator[str]:
+    """Gives a note if the values hold an adoption for another move."""
+    if isinstance(move.baseline, Unversioned) and move.baseline.adoption_for:
+        yield (
+            f"The adoption in values is for the move to {move.baseline.adoption_for}, so it does not apply. "
+            "Correct its `to`, or remove it if nothing is installed."
+        )
+
+
 def receipt_warnings(move: Move) -> Iterator[Finding]:
     receipt, bundle, baseline, now = move.receipt, move.bundle, move.baseline, move.question.now
     # Several charts may carry one app version, each with a bundle of its own.

@@ -3,6 +3,7 @@
 import argparse
 import time
 
+from preflight._helm.charts import read_source
 from preflight._report import report
 from preflight._report.commands import CommandBuilder
 from preflight._upgrade.gates import Gates, Step
@@ -83,8 +84,16 @@ class Walk:
         bounds = [("<", below)] if below else []
         if not to and (chart := planner.newest_usable(installed, *bounds)):
             return chart
+        if not to and (chart := self._newer_chart_of(installed)):
+            return chart
         more = f" {planner.latest} is beyond --max {limit}." if below and planner.latest >= below else ""
         raise Stopped("current", f"{name} {installed} is already current.{more}")
+
+    def _newer_chart_of(self, app_version: Version) -> Chart | None:
+        """The newest chart that has the installed app version, unless that chart is deployed already."""
+        chart = self._planner.newest((">=", app_version), ("<=", app_version)) if self._goes_by_app_version else None
+        chart_version = chart and read_source(chart.path).version
+        return chart if chart_version and chart_version > self._release.deployed().version else None
 
     def _take_route(self, goal: Chart, installed: Version) -> None:
         step = self._next_step(goal, installed)
@@ -183,12 +192,7 @@ class Walk:
 
 
 def _blocking_findings(step: Step) -> list[tuple[Decision, Finding]]:
-    return [
-        (decision, f)
-        for decision in step.not_allowed
-        for f in decision.findings
-        if f.severity in ("refusal", "undecided")
-    ]
+    return [(decision, finding) for decision in step.not_allowed for finding in decision.obstacles]
 
 
 def _worth_waiting_for(decision: Decision, finding: Finding) -> bool:

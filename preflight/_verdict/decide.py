@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Literal
 from preflight._rules import installed, migrations, versions
 from preflight._verdict.facts import Facts, Question
 from preflight._verdict.move import Finding, Move, Rule
-from receipt._policy.baseline import Unversioned
 from receipt.model import Waiver
 
 if TYPE_CHECKING:
@@ -40,9 +39,13 @@ class Decision:
         return [finding for finding in self.findings if finding.severity == "refusal"]
 
     @property
+    def obstacles(self) -> list[Finding]:
+        """The findings that stand in the way."""
+        return [finding for finding in self.findings if finding.severity in ("refusal", "undecided")]
+
+    @property
     def blocking(self) -> set[str]:
-        """The codes that stand in the way."""
-        return {finding.code for finding in self.findings if finding.severity in ("refusal", "undecided")}
+        return {finding.code for finding in self.obstacles}
 
     @cached_property
     def route(self) -> tuple["Hop", ...]:
@@ -70,11 +73,7 @@ def decide(question: Question, facts: Facts) -> Decision:
         findings, used, notes = apply_waivers(move, findings)
     if move.mode == "enforce" and any(one.voids_route and one.severity == "refusal" for one in findings):
         findings = [finding for finding in findings if not finding.checkpoints]
-    if isinstance(move.baseline, Unversioned) and move.baseline.adoption_for:
-        notes.append(
-            f"The adoption in values is for the move to {move.baseline.adoption_for}, so it does not apply. "
-            "Correct its `to`, or remove it if nothing is installed."
-        )
+    notes += installed.idle_adoption(move)
     return in_mode(Decision(move, tuple(findings), tuple(used), tuple(notes)))
 
 

@@ -17,7 +17,7 @@ from receipt._state.marker import Marker, expects_marker, is_leftover, marker_na
 from receipt._state.store import ConfigMapStore, load_marker
 from receipt._text import ago, format_time, one_line, table
 from receipt.errors import BadInput, Forbidden, Refused, Unreachable, Unreadable, fact
-from receipt.model import Receipt, Task
+from receipt.model import JobState, Receipt, Task
 from receipt.version import Version
 
 _HISTORY_SHOWN = 10
@@ -41,7 +41,7 @@ def show(args: argparse.Namespace) -> int:
     store = session.store
     if (receipt := store.load()) is None:
         raise Unreadable(f"There is no {store.where}.", "Add -A to list the receipts that there are.")
-    lost = lost_jobs(session.cluster, receipt.migrations)
+    lost = lost_jobs(receipt.migrations, job_states(session.cluster, receipt.migrations) if session.cluster else {})
     marker = _marker_difference(session, receipt)
     session.say(
         _as_text(receipt, store.where, lost, marker) + _unfinished_stack(session, receipt),
@@ -84,12 +84,11 @@ def _marker_difference(session: Session, receipt: Receipt) -> str | None:
     return None
 
 
-def lost_jobs(cluster: Cluster | None, tasks: Mapping[str, Task]) -> dict[str, str]:
+def lost_jobs(tasks: Mapping[str, Task], states: Mapping[str, JobState]) -> dict[str, str]:
     """The running tasks whose Job is known to be over, each with what became of it."""
-    running = {migration: task for migration, task in tasks.items() if task.state == "running"}
-    states = job_states(cluster, running) if cluster else {}
     words = {"failed": "failed", "gone": "is gone"}
-    return {key: f"its Job {tasks[key].job} {words[state]}" for key, state in states.items() if state in words}
+    over = [key for key, state in states.items() if state in words and tasks[key].state == "running"]
+    return {key: f"its Job {tasks[key].job} {words[states[key]]}" for key in over}
 
 
 def one_task(migration: str, receipt: Receipt, lost: str | None = None) -> tuple[str, dict[str, Any]]:
@@ -244,7 +243,7 @@ def _overview(session: Session, cluster: Cluster, instances: list[tuple[str, str
             rows.append([namespace, instance, "?", "unreadable", "?", one_line(str(receipt))])
             data.append(names | {"error": explain(receipt)})
             continue
-        data.append(names | as_json(receipt, lost_jobs(cluster, receipt.migrations)))
+        data.append(names | as_json(receipt, lost_jobs(receipt.migrations, job_states(cluster, receipt.migrations))))
         counts = Counter(task["shownAs"] for task in data[-1]["migrations"].values())
         cells = [
             receipt.stack,

@@ -10,6 +10,7 @@ from receipt._lock.probe import PROBE, Home
 from receipt._parse.names import RECEIPT_SUFFIX
 from receipt.bundle import CHART_LABEL
 from receipt.model import Guard, Lock
+from receipt.version import FOURTH_NUMBER
 
 API_VERSION = "admissionregistration.k8s.io/v1"
 
@@ -114,14 +115,16 @@ def _label_check(guards: list[Guard], stack: str, advice: str) -> dict[str, str]
 
 def _marker_check(lock: Lock, home: Home, stack: str, advice: str) -> dict[str, str]:
     """Denies a marker with a version that is not admitted, so that a denied upgrade leaves no false one."""
-    admitted = [str(version) for version in lock.admitted]
-    pattern = f"^({'|'.join(map(_version_pattern, admitted))})$"
+    # A marker has a fourth number as build metadata, which the pattern would ignore. So both sides get a dot there.
+    stored = [(version.stored or str(version)).replace(FOURTH_NUMBER, ".") for version in lock.admitted]
+    pattern = f"^({'|'.join(map(_version_pattern, stored))})$"
     conditions = [
         f"!variables.dryRun && {_is_config_map(home.namespace, lock.marker or '')}",
         "oldObject == null || oldObject.data.version != object.data.version",
-        f"!object.data.version.matches({_cel(pattern)})",
+        f"!object.data.version.replace({_cel(FOURTH_NUMBER)}, '.').matches({_cel(pattern)})",
     ]
-    return _check(conditions, f"The upgrade lock of {stack} admits only {', '.join(admitted)}. {advice}")
+    admitted = ", ".join(map(str, lock.admitted))
+    return _check(conditions, f"The upgrade lock of {stack} admits only {admitted}. {advice}")
 
 
 def _check(conditions: list[str], message: str) -> dict[str, str]:

@@ -62,10 +62,10 @@ def _wait(session: Session, awaited: Callable[[Receipt], list[str]], *, check_na
         unfinished = {key: receipt.task(key) for key in awaited(receipt) if receipt.task(key).state != "complete"}
         if not unfinished:
             return receipt
-        lost = show.lost_jobs(session.cluster, unfinished)
+        jobs = job_states(session.cluster, unfinished) if session.cluster else {}
+        lost = show.lost_jobs(unfinished, jobs)
         texts = {migration: show.one_task(migration, receipt, lost.get(migration))[0] for migration in unfinished}
         is_late = time.monotonic() >= deadline
-        jobs = job_states(session.cluster, unfinished) if session.cluster else {}
         for migration, text in texts.items():
             if outlook(unfinished[migration], jobs.get(migration), datetime.now(UTC)).state == "alive":
                 continue

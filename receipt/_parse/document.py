@@ -4,7 +4,7 @@ Every scalar is text, so that 1.10 stays 1.10, except the unquoted words for tru
 """
 
 import base64
-import codecs
+import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -27,12 +27,6 @@ _WORDS = {
     for word in words.split()
     for spelling in (word, word.title(), word.upper())
 } | {"": None}
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 # How a chart carries a file that is not UTF-8 through an annotation.
 _BINARY = b"!!binary "
 
@@ -84,8 +78,7 @@ def _decode(content: bytes, source: str) -> str:
     try:
         if content.startswith(_BINARY):
             content = base64.b64decode(content.removeprefix(_BINARY))
-        unmarked = "utf-16-be" if content[:1] == b"\0" else "utf-16-le" if content[1:2] == b"\0" else "utf-8-sig"
-        return content.decode(next((name for mark, name in _MARKS.items() if content.startswith(mark)), unmarked))
+        return content.decode(json.detect_encoding(content))
     except ValueError:
         raise BadInput(f"{source}: is not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
 
@@ -104,7 +97,7 @@ class _Builder:
     """Builds values from the parser's events, so that every limit holds before memory is spent."""
 
     def __init__(self, text: str, source: str) -> None:
-        self._events: Iterator[Any] = yaml.parse(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        self._events: Iterator[Any] = yaml.parse(text, yaml.CSafeLoader)
         self._source = source
         self._lines: dict[FieldPath, int] = {}
         self._anchors: dict[str, _Node] = {}

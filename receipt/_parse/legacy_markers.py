@@ -21,7 +21,7 @@ def _legacy_marker(entry: Fields) -> AnyLegacyMarker:
         return LegacyLabel(raw["label"])
     if "image" in raw:
         entry.has_just(["image"])
-        return LegacyImage(_pattern(entry))
+        return LegacyImage(image_pattern(entry))
     if "helm" in raw:
         entry.has_just(["helm"])
         return LegacyRecord(raw["helm"])
@@ -33,12 +33,13 @@ def _legacy_marker(entry: Fields) -> AnyLegacyMarker:
     return LegacyField(raw["apiVersion"], raw["resource"], entry.scope(), entry.name("objectName"), field)
 
 
-def _pattern(entry: Fields) -> str:
+def image_pattern(entry: Fields) -> str:
+    """Reads the key `image`: a regular expression whose first group finds a version. Components have one too."""
     example = "Write one such as 'acme/server:(.+)'."
     try:
         pattern = re.compile(entry.raw["image"])
     except re.error as error:
-        raise entry.error("image", f"is no regular expression: {error}. {example}") from None
+        raise entry.error("image", f"is not a regular expression: {error}. {example}") from None
     if not pattern.groups:
-        raise entry.error("image", f"has no parentheses around the version. {example}")
+        raise entry.error("image", f"has no group. Put the version in parentheses. {example}")
     return str(pattern.pattern)

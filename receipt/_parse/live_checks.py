@@ -1,11 +1,11 @@
 """Reads the parts of a bundle that most bundles lack: components, other stacks, health checks and a stack's members."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import replace
 
 from receipt._live_checks import Component, Health, Member, Requirement, Workload
 from receipt._parse.fields import VAR, Fields, filled
+from receipt._parse.legacy_markers import image_pattern
 from receipt._parse.policy import parse_policy
 from receipt._parse.schema import parse_field
 from receipt.bundle import CHART_LABEL, Bundle
@@ -74,13 +74,7 @@ def _image_pattern(source: Fields) -> str | None:
     if "image" not in source.raw:
         return None
     source.has_just(["image"])
-    try:
-        pattern = re.compile(source.raw["image"])
-    except re.error as error:
-        raise source.error("image", f"is not a regular expression: {error}.") from None
-    if not pattern.groups:
-        raise source.error("image", r"has no group. Put the version in brackets, as in 'spilo-(\d+)'.")
-    return str(pattern.pattern)
+    return image_pattern(source)
 
 
 def _health(entry: Fields) -> Health:

@@ -133,7 +133,7 @@ class FileStore:
         with open(draft, "x", encoding="utf-8") as file:
             with suppress(FileNotFoundError):
                 os.chmod(draft, os.stat(self._path).st_mode)
-            yaml.dump(manifest, file, getattr(yaml, "CSafeDumper", yaml.SafeDumper), sort_keys=False, width=1 << 30)
+            yaml.dump(manifest, file, yaml.CSafeDumper, sort_keys=False, width=1 << 30)
             file.flush()
             os.fsync(file.fileno())
         os.replace(draft, self._path)

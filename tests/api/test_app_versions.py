@@ -8,6 +8,8 @@ import yaml
 from tests.api.test_whose_installation import upgrade
 from tests.harness import tools, vendors
 from tests.harness.charts import marked
+from tests.harness.jobs import running_hooks
+from tests.harness.lock import ON
 from tests.harness.repositories import Repository
 
 EITHER_KIND = pytest.mark.parametrize("flags", [[], ["--no-hooks"]], ids=["guard", "precheck"])
@@ -77,6 +79,13 @@ def test_app_version_with_four_numbers(api, gated, flags):
     upgrade(api, nine).failed("acme app version 3.4.3.10 -> 3.4.3.9 goes back too far")
 
 
+def test_lock_admits_app_versions_with_four_numbers_and_denies_a_tag_that_no_gate_has_seen(api, gated):
+    release = gated()
+    upgrade(api, release("1.0.0", "3.4.3.9"), ON).ok()
+    upgrade(api, ten := release("1.0.1", "3.4.3.10"), ON).ok()
+    upgrade(api, ten, ON, "--no-hooks", "--set=image.tag=3.4.3.11").failed("admits only 3.4.3.9, 3.4.3.10.")
+
+
 def test_gate_says_app_version_and_how_to_find_the_chart_and_the_installed_version(api, charts, tmp_path):
     def release(version, app, include):
         chart = charts.make(version, include=include, policy={})
@@ -132,6 +141,33 @@ def test_upgrade_goes_by_app_versions_and_leaves_a_pinned_tag_alone(api, gated, 
         assert api.program(*command).failed("image tag").json["result"] == "left-alone"
         upgrade(api, packages[0], "--reset-values").ok()
         assert api.program(*command).ok().json["hops"] == ["6.0.0", "7.0.0"]
+
+
+def test_upgrade_takes_each_app_version_and_then_a_newer_chart_of_the_same_one(api, gated, tmp_path):
+    release = gated()
+    # No controller is here to roll out the Deployment.
+    for workload in set((tmp_path / "acme/templates").iterdir()) - {tmp_path / "acme/templates/upgrade-gate.yaml"}:
+        workload.unlink()
+
+    def publish(version, app):
+        package = release(version, app)
+        tools.call("tar", "-xf", package, "--one-top-level=" + package.stem, cwd=tmp_path)
+        repository.publish(tmp_path / package.stem / "acme")
+
+    def run():
+        flags = ["-o=json", "--helm-timeout=2m", "--repo", repository.url, "--credentials", repository.credentials]
+        with running_hooks(api):
+            outcome = api.program("stack-preflight", "upgrade", "acme", "acme", *flags).ok().json
+        return outcome["result"], api.helm("get", "metadata", "acme", "-o=json").json["version"]
+
+    upgrade(api, release("1.0.0", "5.0.0")).ok()
+    with Repository(api, tmp_path, "http").serving() as repository:
+        publish("1.1.0", "6.0.0")
+        publish("1.2.0", "7.0.0")
+        assert run() == ("upgraded", "1.2.0")
+        publish("1.2.1", "7.0.0")
+        assert run() == ("upgraded", "1.2.1")
+        assert run() == ("current", "1.2.1")
 
 
 def test_route_leads_through_an_ungated_release_that_shows_its_version(api, tmp_path):

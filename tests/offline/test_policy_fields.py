@@ -248,11 +248,12 @@ CONTRADICTIONS = {
         "components[0].versionFrom.label: has no meaning beside image. Keep one."
     ),
     COMPONENT % "versionFrom: {image: spilo}": (
-        r"components[0].versionFrom.image: has no group. Put the version in brackets, as in 'spilo-(\d+)'."
+        "components[0].versionFrom.image: has no group. Put the version in parentheses. "
+        "Write one such as 'acme/server:(.+)'."
     ),
     COMPONENT % "versionFrom: {image: '('}": (
         "components[0].versionFrom.image: is not a regular expression: "
-        "missing ), unterminated subpattern at position 0."
+        "missing ), unterminated subpattern at position 0. Write one such as 'acme/server:(.+)'."
     ),
 }
 

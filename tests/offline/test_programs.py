@@ -36,7 +36,8 @@ def test_refusal_as_a_customer_reads_it(cli):
     assert result.out.replace("1 second ago", "just now") == (
         "REFUSED: acme 1.4.0 -> 3.0.0 skips major 2. Wait for backfill-owners, then install the latest 2.3.x.\n"
         "\n"
-        "  major-skipped         Each major must be installed in order.\n"
+        "  major-skipped         Each major must be installed in order. "
+        "A skipped one may prepare data that 3.0.0 needs.\n"
         "  stop-skipped          2.3 is a required stop: it rewrites the search index.\n"
         "  migration-incomplete  backfill-owners is running (62%, last report just now). It must finish before 2.0.0.\n"
         "\n"
