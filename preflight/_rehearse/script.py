@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 
 from preflight._ci.old_releases import needs_no_gate
 from preflight._ci.series import Series
-from preflight._helm.rendering import Rendering
+from preflight._helm.rendering import Rendering, dig
+from receipt._state.marker import MARKER_SUFFIX
 from receipt.bundle import Bundle
 
 _AGAINST_GOING_BACK = ("downgrade", "migration-irreversible")
@@ -27,6 +28,14 @@ class RenderedRelease(NamedTuple):
     def guards_rollbacks(self) -> bool:
         own_jobs = [found for found in self.rendering.objects if found.kind == "Job" and not found.in_subchart]
         return any("pre-rollback" in job.events and job.name.endswith("-rollback-gate") for job in own_jobs)
+
+    @property
+    def only_warns(self) -> bool:
+        """True if its own marker states the mode `warn`."""
+        own = [
+            found for found in self.rendering.objects if found.name.endswith(MARKER_SUFFIX) and not found.in_subchart
+        ]
+        return any(dig(marker.body, "data", "mode") == "warn" for marker in own)
 
     @property
     def blocks_itself(self) -> bool:

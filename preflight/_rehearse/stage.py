@@ -66,6 +66,8 @@ class Stage:
             else:
                 fresh_values = ["--reset-values"] if step.action == "upgrade" else []
                 values = values_flags(step.target.rendering.values)
+                if step.target.only_warns:
+                    values.append("--set=upgradeGate.mode=enforce")
                 result = self._helm.json(step.action, release, chart, *fresh_values, *values, *self._waiting)
                 self._revisions[chart] = result["version"]
         except Unreadable as error:

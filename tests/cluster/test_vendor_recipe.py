@@ -108,7 +108,10 @@ def test_ctrl_c_leaves_nothing_behind(cluster, rehearse, namespace, charts, tmp_
 
 
 def test_it_knows_a_refusal_by_the_precheck_and_tries_no_rollback_that_nothing_judges(cluster, rehearse, charts):
-    includes = {"1.1.0": PRECHECK, "2.0.0": PRECHECK, "3.0.0": GUARD}
+    includes = {"1.1.0": PRECHECK}
+    # A vendor who ships the mode warn first still wants to know what the rules refuse.
+    includes["2.0.0"] = PRECHECK.replace(" . ", ' (dict "context" . "mode" "warn") ')
+    includes["3.0.0"] = GUARD.replace(" . ", ' (dict "context" . "mode" "warn") ')
     releases = [charts.make(version, include=include) for version, include in includes.items()]
     result = cluster.run(*rehearse, *releases).ok()
     assert "upgrade 1.1.0 -> 3.0.0 is refused (major-skipped)" in result.err
