@@ -41,7 +41,7 @@ def show(args: argparse.Namespace) -> int:
     store = session.store
     if (receipt := store.load()) is None:
         raise Unreadable(f"There is no {store.where}.", "Add -A to list the receipts that there are.")
-    lost = lost_jobs(receipt.migrations, job_states(session.cluster, receipt.migrations) if session.cluster else {})
+    lost = lost_jobs(session.cluster, receipt.migrations)
     marker = _marker_difference(session, receipt)
     session.say(
         _as_text(receipt, store.where, lost, marker) + _unfinished_stack(session, receipt),
@@ -84,8 +84,14 @@ def _marker_difference(session: Session, receipt: Receipt) -> str | None:
     return None
 
 
-def lost_jobs(tasks: Mapping[str, Task], states: Mapping[str, JobState]) -> dict[str, str]:
+def lost_jobs(cluster: Cluster | None, tasks: Mapping[str, Task]) -> dict[str, str]:
     """The running tasks whose Job is known to be over, each with what became of it."""
+    running = {migration: task for migration, task in tasks.items() if task.state == "running"}
+    return describe_lost_jobs(running, job_states(cluster, running) if cluster else {})
+
+
+def describe_lost_jobs(tasks: Mapping[str, Task], states: Mapping[str, JobState]) -> dict[str, str]:
+    """As `lost_jobs`, for a caller that has read the Jobs already."""
     words = {"failed": "failed", "gone": "is gone"}
     over = [key for key, state in states.items() if state in words and tasks[key].state == "running"]
     return {key: f"its Job {tasks[key].job} {words[states[key]]}" for key in over}
@@ -243,7 +249,7 @@ def _overview(session: Session, cluster: Cluster, instances: list[tuple[str, str
             rows.append([namespace, instance, "?", "unreadable", "?", one_line(str(receipt))])
             data.append(names | {"error": explain(receipt)})
             continue
-        data.append(names | as_json(receipt, lost_jobs(receipt.migrations, job_states(cluster, receipt.migrations))))
+        data.append(names | as_json(receipt, lost_jobs(cluster, receipt.migrations)))
         counts = Counter(task["shownAs"] for task in data[-1]["migrations"].values())
         cells = [
             receipt.stack,

@@ -63,7 +63,7 @@ def _wait(session: Session, awaited: Callable[[Receipt], list[str]], *, check_na
         if not unfinished:
             return receipt
         jobs = job_states(session.cluster, unfinished) if session.cluster else {}
-        lost = show.lost_jobs(unfinished, jobs)
+        lost = show.describe_lost_jobs(unfinished, jobs)
         texts = {migration: show.one_task(migration, receipt, lost.get(migration))[0] for migration in unfinished}
         is_late = time.monotonic() >= deadline
         for migration, text in texts.items():
