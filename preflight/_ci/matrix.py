@@ -75,7 +75,7 @@ def matrix(args: argparse.Namespace) -> int:
     for note in gaps_as_text(files_by_gap(unchecked_in(releases))):
         warn(note)
 
-    for line in [preset(releases, series, args.package)] if output == "renovate" else _lines(output, releases, series):
+    for line in [preset(releases, args.package)] if output == "renovate" else _lines(output, releases, series):
         print(line)
     if expected is None:
         return 0

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from receipt._text import one_line
 
 # These do not change the exit status.
-_NOTES = ("backport-missing", "blocked-one-release", "image-placeholder", "migration-unreleased")
+_NOTES = ("backport-missing", "barrier-late", "blocked-one-release", "image-placeholder", "migration-unreleased")
 
 
 class Problem(NamedTuple):

@@ -1,21 +1,24 @@
 """Writes a Renovate preset by which a customer's bot proposes only the next allowed hop."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
+from preflight._ci.old_releases import series_of
 from preflight._ci.releases import Release
 from preflight._ci.series import Series
 from preflight._helm.charts import read_source
 from receipt.version import Version
 
 
-def preset(releases: Sequence[Release], series: Series, packages: Sequence[str] | None) -> str:
+def preset(releases: Sequence[Release], packages: Sequence[str] | None) -> str:
     """Renovate knows charts, so the preset has chart versions even where the gate judges app versions."""
     names = packages or [read_source(releases[-1].path).name or releases[-1].bundle.stack]
     # Renovate takes a chart in an OCI registry for an image, and names it by its whole path.
     sources = sorted({"docker" if "/" in name else "helm" for name in names})
     newest_chart = {release.version: release.chart_version or release.version for release in releases}
+    series = series_of(list(_with_newest_barriers(releases)))
     steps = dict(zip(series.versions, _next_steps(series), strict=True))
 
     installed_by_offer: dict[Version, list[Version]] = {}
@@ -33,6 +36,14 @@ def preset(releases: Sequence[Release], series: Series, packages: Sequence[str] 
         rules.append(rule(f"The next hop is {offer}.", matchCurrentVersion=current, allowedVersions=allowed))
     about = f"The upgrade route of {releases[-1].bundle.stack}, from `stack-preflight matrix -o renovate`."
     return json.dumps({"description": about, "packageRules": rules}, indent=2)
+
+
+def _with_newest_barriers(releases: Sequence[Release]) -> Iterator[Release]:
+    """Gives every release the barriers of the newest too. Its own gate cannot know one that was declared later."""
+    barriers = releases[-1].bundle.policy.barriers
+    for release in releases:
+        policy = replace(release.bundle.policy, barriers=(*release.bundle.policy.barriers, *barriers))
+        yield release._replace(bundle=replace(release.bundle, policy=policy))
 
 
 def _next_steps(series: Series) -> list[int | None]:

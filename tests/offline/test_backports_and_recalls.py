@@ -56,7 +56,7 @@ def test_reversible_backport_must_run_again_in_a_release_that_has_it(shop):
 
 
 def test_lint_and_matrix_show_the_pair_of_a_backport(cli, files):
-    notes = cli("stack-preflight lint -o json", *files(SERIES)).json["notes"]
+    notes = cli("stack-preflight lint -o json", *files(SERIES)).ok().json["notes"]
     assert [(note["code"], note["message"]) for note in notes] == [
         ("backport-missing", "1.5.0 lacks the irreversible migration m, so the gate refuses 1.4.8 -> 1.5.0.")
     ]

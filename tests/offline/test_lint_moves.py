@@ -50,6 +50,42 @@ def test_change_is_found_across_a_release_that_lacks_the_object_and_each_printed
     assert [message[:31] for message in forgotten] == ["The allowed move 2.0.1 -> 2.2.1"]
 
 
+def test_barrier_excuses_a_change_only_for_the_customers_that_it_holds(cli, charts):
+    def lint(bundled):
+        fields = {"vars": {"bundled": bundled}, "policy": {"barriers": [{"version": "2.1", "when": "bundled"}]}}
+        return cli("stack-preflight lint", charts.make("2.0.0", web("a")), charts.make("2.1.0", web("b"), **fields))
+
+    lint(bundled=False).failed("immutable-field-changed")
+    lint(bundled=True).ok()
+
+
+def test_barrier_that_a_published_release_lacks_is_noted_and_no_bot_is_led_across_it(cli, write):
+    def series(**more):
+        policies = {"2.0.0": {}, "2.1.0": {}, "2.2.0": {"barriers": [{"version": "2.1"}]} | more}
+        return [write(f"{v}.yaml", BUNDLE | {"version": v, "policy": policy}) for v, policy in policies.items()]
+
+    rules = json.loads(cli("stack-preflight matrix -o renovate", *series()).ok().out)["packageRules"]
+    assert [rule["matchCurrentVersion"] for rule in rules[1:]] == ["/^v?(2[.]1[.]0)([+_].*)?$/"]
+    (note,) = cli("stack-preflight lint -o json", *series()).ok().json["notes"]
+    assert note["message"] == "The barrier 2.1 is not in 2.1.0, so a customer can cross it by a move there."
+    assert not cli("stack-preflight lint -o json", *series(blocked=[{"version": "2.1.0"}])).ok().json["notes"]
+
+
+def test_charts_that_carry_one_app_version_are_compared_and_the_printed_fix_clears_the_finding(cli, charts):
+    def release(version, app_version, *objects, **fields):
+        include = '{{ include "upgrade-gate.v1.hooks" (dict "context" . "version" .Chart.AppVersion) }}'
+        chart = charts.make(version, *objects, include=include, **fields)
+        about = json.loads((chart / "Chart.yaml").read_text())
+        (chart / "Chart.yaml").write_text(json.dumps(about | {"appVersion": app_version}))
+        return chart
+
+    older = [release("1.5.0", "7.1.0", claim("data")), release("1.6.0", "7.1.0")]
+    (finding,) = cli("stack-preflight lint -o json", *older, release("1.7.0", "7.2.0")).json["findings"]
+    assert finding["message"].startswith("The allowed move 7.1.0 (chart 1.5.0) -> 7.1.0 (chart 1.6.0) drops")
+    (handled,) = map(yaml.safe_load, re.findall("`(.*?)`", finding["remedy"]))
+    cli("stack-preflight lint", *older, release("1.7.0", "7.2.0", **handled)).ok()
+
+
 def test_change_that_no_allowed_move_has_is_not_reported(cli, charts):
     assert not messages(cli, charts.make("2.0.0", web("a")), charts.make("3.0.0"), charts.make("4.0.0", web("b")))
 

@@ -25,13 +25,18 @@ _LONGEST_VALUE = 200
 
 def lint_moves(releases: Sequence[Release]) -> Iterator[Problem]:
     """Gives each change once, with the first allowed move that has it. The releases come oldest first."""
-    return _Moves(list({release.version: release for release in releases}.values())).problems()
+    distinct = {(release.version, release.chart_version): release for release in releases}
+    # A chart is rendered for one customer, so the rules must be those that hold for that customer.
+    return _Moves([one._replace(bundle=one.given or one.bundle) for one in distinct.values()]).problems()
 
 
 class _Moves:
     def __init__(self, releases: list[Release]) -> None:
         self._releases = releases
         self._charts = {index: release.chart for index, release in enumerate(releases) if release.chart}
+        # The index of each release in the series, where the charts of one app version share one.
+        indexes = {version: index for index, version in enumerate(dict.fromkeys(one.version for one in releases))}
+        self._in_series = [indexes[release.version] for release in releases]
         self._second_renderings: dict[int, Lasting] = {}
         self._started = time.monotonic()
         # Each object and field, with the value that it has had since its change was reported.
@@ -41,7 +46,8 @@ class _Moves:
         # Of releases in a row that have the same to last, the newest stands for all: it may go wherever they may.
         rows: list[int] = []
         for target, chart in self._charts.items():
-            if rows and self._charts[rows[-1]].lasting == chart.lasting and rows[-1] not in self._series.edges:
+            is_alike = rows and self._charts[rows[-1]].lasting == chart.lasting
+            if is_alike and self._in_series[rows[-1]] not in self._series.edges:
                 rows.pop()
             for origin in self._allowed_origins(rows, target):
                 yield from self._changed_fields(origin, target)
@@ -56,7 +62,7 @@ class _Moves:
         """The newest first, and none from behind a barrier. The newest bundle's count, as no other can change."""
         policy, goal = self._releases[-1].bundle.policy, self._releases[target].version
         for origin in reversed(rows):
-            codes = set(self._series.answer(origin, target).codes)
+            codes = set(self._series.answer(self._in_series[origin], self._in_series[target]).codes)
             if codes & _TOO_FAR or crossed_barriers(policy, self._releases[origin].version, goal):
                 return
             if not codes:
@@ -88,7 +94,7 @@ class _Moves:
             if chart.lasting[name].loses_data or chart.lasting[name].has_claims
             else " or give the object a new name,"
         )
-        remedy = f"Change it back,{new_name} {self._excuses(name, target)}"
+        remedy = f"Change it back,{new_name} {self._excuses(name, origin, target)}"
         return Problem(
             "immutable-field-changed", message, remedy, *chart.locate(chart.lasting[name].template, name.kind)
         )
@@ -111,25 +117,32 @@ class _Moves:
             ):
                 continue
             self._reported[name, ""] = None
-            remedy = f"Keep it under its old name, {self._excuses(name, target)}"
+            remedy = f"Keep it under its old name, {self._excuses(name, origin, target)}"
             place = self._charts[origin].locate(old[name].template, name.kind)
             yield Problem("data-object-dropped", f"{self._move(origin, target)} {harm}", remedy, *place)
 
     def _move(self, origin: int, target: int) -> str:
-        return f"The allowed move {self._releases[origin].version} -> {self._releases[target].version}"
+        start, goal = (
+            f"{release.version} (chart {release.chart_version})" if release.chart_version else release.version
+            for release in (self._releases[origin], self._releases[target])
+        )
+        return f"The allowed move {start} -> {goal}"
 
-    def _excuses(self, name: Name, target: int) -> str:
+    def _excuses(self, name: Name, origin: int, target: int) -> str:
         version = self._releases[target].version
+        barrier = f"or declare the manual work with `barriers: [{{version: {version.core}}}]` under policy."
+        if version == self._releases[origin].version:
+            barrier = "or make the change together with a new app version, which can have a barrier."
         return (
-            f"or declare the manual work with `barriers: [{{version: {version.core}}}]` under policy. "
-            "If a hook of yours takes care of it, "
+            f"{barrier} If a hook of yours takes care of it, "
             f"add `handled: [{{object: {name}, version: {version}, reason: WHY}}]`."
         )
 
     def _is_handled(self, name: Name, origin: int, target: int) -> bool:
-        start, goal = self._releases[origin].version, self._releases[target].version
+        # The next release has the origin's own version if it is another chart of that app version.
+        start, following, goal = (self._releases[index].version for index in (origin, origin + 1, target))
         return any(
-            start < version <= goal.core and target <= last
+            (start < version or start == version == following) and version <= goal.core and target <= last
             for version, last in self._handled.get(str(name), {}).items()
         )
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import accumulate, pairwise
 
 from preflight._ci.old_releases import series_of
-from preflight._ci.problems import Problem
+from preflight._ci.problems import Problem, some_of
 from preflight._ci.releases import Release
 from preflight._ci.series import Series
 from receipt._policy.checkpoints import Checkpoint, skipped_checkpoints
@@ -22,7 +22,8 @@ def lint_series(releases: list[Release]) -> Iterator[Problem]:
     series = series_of(releases, as_if_gated=True)
     oldest = list(series.oldest_origins())
     yield from _dropped(releases, oldest)
-    yield from _migrations(releases)
+    yield from _late_barriers(releases)
+    yield from _migrations(releases, backported={migration.id for migration in series.lacking})
     yield from _unreleased(releases)
     yield from _backports(releases, series)
     yield from _unsatisfied(releases, series)
@@ -84,7 +85,30 @@ def _dropped(releases: list[Release], oldest_origins: list[int]) -> Iterator[Pro
     yield from found.values()
 
 
-def _migrations(releases: list[Release]) -> Iterator[Problem]:
+def _late_barriers(releases: list[Release]) -> Iterator[Problem]:
+    """Notes the releases behind a barrier that were published before it was declared."""
+    newest = releases[-1]
+    policy = newest.bundle.policy
+    for index, barrier in enumerate(policy.barriers):
+        if releases[0].version.core >= barrier.version:
+            continue
+        first = next(release.version for release in releases if _has_barrier(release, barrier.version))
+        unaware = (one.version for one in releases if barrier.version <= one.version.core and one.version < first)
+        if names := [str(version) for version in unaware if not policy.block_on(version)]:
+            message = (
+                f"The barrier {barrier.name} is not in {some_of(names)}, so a customer can cross it by a move there."
+            )
+            remedy = "A published release cannot be changed. Block it, and remove it from your repository."
+            yield newest.problem(("policy", "barriers", index), "barrier-late", message, remedy)
+
+
+def _has_barrier(release: Release, version: Version) -> bool:
+    return any(barrier.version == version for barrier in release.bundle.policy.barriers)
+
+
+def _migrations(releases: list[Release], backported: set[str]) -> Iterator[Problem]:
+    """Finds a migration that was changed, or is irreversible in a patch. A backport has a note of its own."""
+
     def meaning(m: Migration) -> dict[str, object]:
         return {"introducedIn": m.introduced_in, "requiredBefore": m.required_before, "irreversible": m.irreversible}
 
@@ -99,7 +123,7 @@ def _migrations(releases: list[Release]) -> Iterator[Problem]:
                     remedy = "Receipts already hold that id. Change it back, and give new work a new id."
                     yield release.problem(("migrations", index, key), "migration-changed", message, remedy)
             added_in_patch = start.patch or (is_patch and start.line == release.version.line)
-            if migration.irreversible and added_in_patch and not known:
+            if migration.irreversible and added_in_patch and not known and name not in backported:
                 message = (
                     f"{name} is irreversible and comes in a patch, which customers expect to be able to roll back."
                 )
