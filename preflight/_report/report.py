@@ -113,6 +113,7 @@ def _ending(decision: Decision) -> list[str]:
     if move.commands.app_of_chart and (decision.would_be or decision).verdict != "allowed":
         search = command("helm", "search", "repo", move.commands.app_of_chart, "--versions")
         lines.append(f"These are app versions, not chart versions. This lists the chart that has each:{search}")
+        lines.append("If your values set the image's tag, change that too.")
     return lines
 
 

@@ -38,6 +38,7 @@ def test_tag_in_values_is_judged_and_recorded(api, gated, tmp_path, flags):
     upgrade(api, five := release("1.0.0", "5.0.0"), "--reset-values").ok()
     refusal = upgrade(api, five, "--set=image.tag=7.0.0").failed("acme app version 5.0.0 -> 7.0.0", "major-skipped")
     assert "Install the latest app version 6.x first" in refusal.text
+    assert "If your values set the image's tag, change that too." in refusal.text
 
     upgrade(api, five, "--set=image.tag=5.1.0@sha256:" + "0" * 64).ok()
     later = upgrade(api, release("1.2.0", "7.0.0"), "--reuse-values").ok()
@@ -62,6 +63,19 @@ def test_tag_that_is_no_version_must_be_stated_and_the_statement_holds_for_that_
     upgrade(api, chart, "--reuse-values", "--set=image.tag=8.0.0").failed("6.0.0 -> 8.0.0 skips major 7")
     upgrade(api, chart, "--set=image.tag=edge,upgradeGate.mode=warn").ok()
     upgrade(api, chart, "--set=image.tag=6.1.0").failed("holds no version" if flags else "is not a version")
+
+
+@EITHER_KIND
+def test_adoption_of_a_tag_that_is_no_version_names_that_cause(api, gated, tmp_path, flags):
+    upgrade(api, vendors.packaged(vendors.with_tag(tmp_path / "old", "0.9.0", "latest"), "0.9.0")).ok()
+    chart = gated(*flags)("1.0.0", "5.0.0")
+    refusal = upgrade(api, chart).failed("receipt-missing")
+
+    def adopting(version):
+        return upgrade(api, chart, *shlex.split(refusal.advised("upgradeGate.adopt", INSTALLED_VERSION=version)))
+
+    adopting("latest").failed("adopt needs a reason, and a version such as 1.4.0")
+    adopting("4.0.0").ok()
 
 
 def test_tag_beyond_the_listed_lines_must_be_stated(api, gated):
@@ -99,6 +113,7 @@ def test_gate_says_app_version_and_how_to_find_the_chart_and_the_installed_versi
     assert "2.0.0" in api.follow(unknown, "helm history").out
     adoption = shlex.split(unknown.printed("adopt", INSTALLED_VERSION="2.0.0"))
     refusal = upgrade(api, four, *adoption).failed("Install the latest app version 3.x first", "not chart versions")
+    assert "If your values set the image's tag, change that too." in refusal.text
     assert refusal.printed("helm search") == "helm search repo acme --versions"
 
 

@@ -136,9 +136,5 @@ metadata: {{- include "upgrade-gate.v1._metadata" (dict "config" . "name" .finis
       $.valuesKey $index .code (join ", " $codes)) -}}
   {{- end -}}
 {{- end -}}
-{{- with .values.adopt -}}
-  {{- if not (and .reason (include "upgrade-gate.v1._version-key" .version) (include "upgrade-gate.v1._version-key" .to)) -}}
-    {{- fail (printf "upgrade-gate: %s.adopt needs a reason, and a version such as 1.4.0 in both `version` and `to`. Correct it." $.valuesKey) -}}
-  {{- end -}}
-{{- end -}}
+{{- include "upgrade-gate.v1._check-adoption" . -}}
 {{- end -}}

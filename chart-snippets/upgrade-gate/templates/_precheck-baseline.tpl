@@ -96,6 +96,15 @@ Gives what is installed, as JSON. Takes config and the facts. Its `case` is one 
 {{- end -}}
 {{- end -}}
 
+{{/* Fails the rendering if the adoption in values is incomplete or holds no version. Takes config. */}}
+{{- define "upgrade-gate.v1._check-adoption" -}}
+{{- with .values.adopt -}}
+  {{- if not (and .reason (include "upgrade-gate.v1._version-key" .version) (include "upgrade-gate.v1._version-key" .to)) -}}
+    {{- fail (printf "upgrade-gate: %s.adopt needs a reason, and a version such as 1.4.0 in both `version` and `to`. Correct it." $.valuesKey) -}}
+  {{- end -}}
+{{- end -}}
+{{- end -}}
+
 {{/* Gives the baseline that the adoption in values states, if that is for this target or for one beyond it. Takes config. */}}
 {{- define "upgrade-gate.v1._precheck-adoption" -}}
 {{- $adopt := .values.adopt | default dict -}}

@@ -41,7 +41,7 @@
 {{- $product := $move.config.bundle.stack -}}
 {{- if $move.config.isAppVersion -}}
   {{- $product = print $product " app version" -}}
-  {{- $advice = printf "%s These are app versions, not chart versions. `helm search repo %s --versions` lists the chart that has each." $advice $move.config.chart -}}
+  {{- $advice = printf "%s These are app versions, not chart versions. `helm search repo %s --versions` lists the chart that has each. If your values set the image's tag, change that too." $advice $move.config.chart -}}
 {{- end -}}
 
 {{- $summary := $next.summary -}}

@@ -26,6 +26,8 @@ with the facts, and the chart's context. With no cluster to ask, it says nothing
     {{- include "upgrade-gate.v1._note" (list $config (last .) (print "Under enforce: " (replace " No workload was changed." "" $refusal))) -}}
     {{- $refusal -}}
   {{- else if $refusal -}}
+    {{- /* A mistyped adoption would otherwise only bring the same refusal again. */ -}}
+    {{- include "upgrade-gate.v1._check-adoption" $config -}}
     {{- fail $refusal -}}
   {{- end -}}
 {{- end -}}
