@@ -7,6 +7,7 @@ from functools import cached_property
 from preflight._check.command import judge, show
 from preflight._ci.customer import Customer
 from preflight._ci.problems import Gap
+from preflight._ci.releases import no_chart_among
 from preflight._ci.rendered import Chart, read_chart
 from preflight._helm.charts import is_chart, passes_app_version, read_release
 from preflight._verdict.supposed import without_gate
@@ -19,7 +20,7 @@ from receipt.settings import Settings
 
 def check_chart(args: argparse.Namespace) -> int:
     if not is_chart(args.bundle):
-        raise BadInput("--values is for charts, as are its like. Name a chart folder or a package, or leave it out.")
+        raise no_chart_among([args.bundle])
     if args.begin or args.termination_log or args.event_for:
         raise BadInput("--begin, --termination-log and --event-for are for the hook. Leave them out for a chart.")
     session = _ChartSession(args, offline=args.origin is not None)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from preflight._ci import progress
 from preflight._ci.customer import Customer
-from preflight._ci.problems import Gap, Problem, Unchecked
+from preflight._ci.problems import Gap, Problem, Unchecked, some_of
 from preflight._ci.rendered import Chart, read_chart
 from preflight._helm.charts import app_version_of, is_chart, passes_app_version, read_release, read_source
 from preflight._helm.rendering import dig, has_helm
@@ -57,7 +57,7 @@ def read_releases(args: argparse.Namespace, *, any_customer: bool = False) -> li
     customer = Customer.from_flags(args)
     paths = [path for path in dict.fromkeys(args.bundles) if is_chart(path)]
     if customer.needs_helm and not paths:
-        raise BadInput("--values is for charts, as are its like. Name a chart folder or a package, or leave it out.")
+        raise no_chart_among(args.bundles)
     charts = _render(paths, customer)
     versions = [chart.version for chart in charts.values() if isinstance(chart, Chart)]
     for entry in customer.values_for:
@@ -73,6 +73,13 @@ def read_releases(args: argparse.Namespace, *, any_customer: bool = False) -> li
     for stack, name in names.items():
         charts |= _render([r.path for r in renamed if r.bundle.stack == stack], customer._replace(release=name))
     return parse(charts) if renamed else releases
+
+
+def no_chart_among(paths: Sequence[str]) -> BadInput:
+    return BadInput(
+        "--values is for charts, and so are the other flags for rendering. "
+        f"No chart is among the paths given ({some_of(paths) or 'none'}). Name a chart, or leave those flags out."
+    )
 
 
 def check_one_stack(releases: Sequence[Release]) -> None:

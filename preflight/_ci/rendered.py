@@ -119,7 +119,7 @@ def read_chart(path: str, customer: Customer) -> Chart | Gap:
     if not has_helm():
         if customer.needs_helm:
             raise BadInput(
-                "--values and its like are for Helm, which is not on the PATH. Install it, or leave them out."
+                "Flags such as --values are for Helm, which is not on the PATH. Install it, or leave them out."
             )
         return Gap("what the chart renders", "Put helm on the PATH.")
     about = parse_document(chart_files(path, "Chart.yaml".__eq__).get("Chart.yaml", b""), f"{path}/Chart.yaml")

@@ -292,9 +292,10 @@ def test_with_the_marker_gone_a_legacy_marker_that_cannot_be_read_holds_every_mo
 def test_adoption_gets_past_a_legacy_marker_that_cannot_be_read(api, shop, charts):
     api.create(workload(labels={"app.kubernetes.io/instance": "acme", "helm.sh/chart": "1.3.x"}))
     release = charts.make("1.4.0", **BY_LABEL)
-    assert shop.gate(release).failed("Or adopt the installed version with upgradeGate.adopt").status == 3
-    adoption = "--set=upgradeGate.adopt.version=1.3.2,upgradeGate.adopt.to=1.4.0,upgradeGate.adopt.reason=known"
-    assert "1.3.2 -> 1.4.0" in shop.upgrade(release, adoption)
+    undecided = shop.gate(release).failed("Or adopt the installed version")
+    assert undecided.status == 3
+    adoption = shlex.split(undecided.printed("upgradeGate.adopt", INSTALLED_VERSION="1.3.2"))
+    assert "1.3.2 -> 1.4.0" in shop.upgrade(release, *adoption)
 
 
 @pytest.mark.parametrize(
