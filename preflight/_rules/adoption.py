@@ -24,7 +24,7 @@ def receipt_missing(move: Move) -> Iterator[Finding]:
             from preflight._rules.stack import without_receipt
 
             yield without_receipt(move, finding, first_line)
-        elif first_line and not (applied and applied.core >= first_line.below):
+        elif first_line and not (baseline.highest and baseline.highest.core >= first_line.below):
             since, hop = first_line.at_least, Hop(first_line.at_least, first_line.below)
             remedy = (
                 f"If this installation is older than {since}, install the latest {hop.name} first: it writes the "

@@ -5,9 +5,9 @@ import shutil
 import pytest
 
 from tests.harness import tools
-from tests.harness.charts import LIBRARY
+from tests.harness.charts import BUNDLE, LIBRARY
 from tests.precheck import comparison
-from tests.precheck.cases import PAGE, case_of, published
+from tests.precheck.cases import PAGE, Case, case_of, published
 
 # Each is a file, a piece of it, and a mistake to put in its place.
 BREAKS = [
@@ -39,6 +39,20 @@ def test_precheck_agrees_with_the_gate_and_its_advice_leads_to_the_target(first,
     counts = comparison.run(range(first, first + 1000), helm=helm)
     assert counts.keys() >= comparison.KNOWN
     assert counts["arrived"] > 20
+
+
+@pytest.mark.parametrize("step", ["major", "none"])
+def test_neither_advises_the_first_line_if_a_later_release_may_be_running(step):
+    marker = {"version": "1.0.0", "stack": "acme", "precheckedAfter": "none", "lowest": "unknown", "highest": "2.3.0"}
+    fields = {"footprint": BUNDLE["footprint"], "policy": {"step": step, "receiptsSince": "1.1.0"}}
+    case = Case(fields, "3.0.0", is_alone=True, marker=marker, workloads=({},))
+
+    [line] = comparison.prechecks([case])
+    [missing] = [finding for finding in comparison.gate(case).refusals if finding.code == "receipt-missing"]
+
+    for advice in (line, missing.remedy):
+        assert "Do not go back" in advice
+        assert "latest 1.x" not in advice
 
 
 def test_every_policy_of_the_manual_is_among_the_cases():
