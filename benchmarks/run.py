@@ -167,6 +167,7 @@ class Benchmarks:
             f"{kube.namespace}.yaml", BUNDLE | {"releases": [r | {"verify": verify} for r in releases]}
         )
         hooks, minors = [charts.ready_made(name) for name in ("stack-gate", "stack-receipt")], count()
+        kube.put_receipt(version="1.1.0")
 
         def upgrade():
             version = f"2.{next(minors)}.0"
