@@ -8,11 +8,11 @@ from datetime import UTC, datetime
 from itertools import pairwise
 from typing import NamedTuple
 
+from preflight._rules.components import hops_between
 from preflight._verdict.decide import Decision
 from preflight._verdict.facts import Facts, Question, Running
 from preflight._verdict.supposed import predict
-from receipt._policy.checkpoints import skipped_checkpoints
-from receipt._policy.route import Hop, route
+from receipt._policy.route import Hop
 from receipt.bundle import Bundle, Migration
 from receipt.model import Declared, Installed, Receipt, Task
 from receipt.version import Version
@@ -81,6 +81,7 @@ class Series:
         self._columns: dict[int, _Column] = {}
         self._known: dict[Answer, Answer] = {}
         self._members: dict[Hop, list[int]] = {}
+        self._bringers: dict[tuple[str, Hop], list[int]] = {}
         self._next: dict[int, array[int]] = {}
 
     def decision(self, origin: int, target: int) -> Decision:
@@ -111,13 +112,18 @@ class Series:
         if self.versions[target] in self._ungated:
             return
         for component in self.bundles[target].components:
-            name, policy, old = component.name, component.policy, self._components[origin].get(component.name)
-            skipped = skipped_checkpoints(policy, old, component.version) if old and component.version else []
-            if old and skipped:
-                needed = next(route(policy, old, skipped))
-                between = ((self.versions[i], self._components[i].get(name)) for i in range(origin + 1, target))
-                fitting = [release for release, brought in between if brought and needed.admits(brought)]
-                yield Hop(fitting[0], fitting[-1].next_patch) if fitting else None
+            old, new = self._components[origin].get(component.name), component.version
+            if old and new and (hops := hops_between(component.policy, old, new)):
+                bringing = self._bringing(component.name, hops[0])
+                fitting = bringing[bisect_right(bringing, origin) : bisect_left(bringing, target)]
+                yield Hop(self.versions[fitting[0]], self.versions[fitting[-1]].next_patch) if fitting else None
+
+    def _bringing(self, name: str, hop: Hop) -> list[int]:
+        """The releases that bring a component within a hop of its own."""
+        if (name, hop) not in self._bringers:
+            brought = enumerate(running.get(name) for running in self._components)
+            self._bringers[name, hop] = [index for index, version in brought if version and hop.admits(version)]
+        return self._bringers[name, hop]
 
     def _hop_to_a_known_version(self, origin: int, target: int) -> Hop | None:
         """The first hop from a release that shows no version, towards an ungated one that does."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 
 from preflight._rules.barriers import barrier_finding
 from preflight._verdict.facts import Running
@@ -9,9 +10,9 @@ from preflight._verdict.move import Finding, Move, undecided
 from receipt._live_checks import Component
 from receipt._policy.baseline import Fresh
 from receipt._policy.checkpoints import crossed_barriers, goes_too_far_back, skipped_checkpoints, stops_between
-from receipt._policy.route import route
+from receipt._policy.route import Hop, route
 from receipt._text import one_line
-from receipt.bundle import strictest
+from receipt.bundle import Policy, strictest
 from receipt.errors import Unreadable
 from receipt.version import Version
 
@@ -73,10 +74,9 @@ def _way_up(move: Move, component: Component, lowest: Version, target: Version, 
     summary = f"takes {name} from {lowest} to {target}"
     for barrier in crossed_barriers(policy, lowest, target):
         yield barrier_finding(move, barrier, name, name)._replace(summary=f"{summary}, which needs manual work")
-    skipped = skipped_checkpoints(policy, lowest, target)
-    if not skipped:
+    hops = hops_between(policy, lowest, target)
+    if not hops:
         return
-    hops = list(route(policy, lowest, skipped))
     action = "Set its tag to" if component.pinned else "Install a release that brings"
     yield Finding(
         "component-skipped",
@@ -90,6 +90,13 @@ def _way_up(move: Move, component: Component, lowest: Version, target: Version, 
         f"bring {name} to {hops[0].name} first",
         url=next((stop.url for stop, _ in stops_between(policy, lowest, target) if stop.url), None),
     )
+
+
+# A matrix asks for the same few, thousands of times.
+@lru_cache(maxsize=4096)
+def hops_between(policy: Policy, installed: Version, target: Version) -> tuple[Hop, ...]:
+    """The versions through which a component must pass. Empty if it may go straight to the target."""
+    return tuple(route(policy, installed, skipped_checkpoints(policy, installed, target)))
 
 
 def _way_back(move: Move, component: Component, highest: Version, target: Version, runs: str) -> Iterator[Finding]:
