@@ -213,8 +213,11 @@ class Series:
     def _judge_column(self, target: int) -> _Column:
         """Judges the moves to a target by bisection. Two origins with one answer share it with all between them."""
         # That holds because moving towards the target only removes findings.
-        edges = sorted({0, target, len(self.versions) - 1, *self.edges})
-        ends = [(origin, self.answer(origin, target)) for origin in edges]
+        edges = {0, target, len(self.versions) - 1, *self.edges}
+        if before := self._columns.get(target - 1):
+            # Answers nearly always change where they did for the release before, so looking there saves the search.
+            edges |= {side for change in before.origins[1:] for side in (change - 1, change)}
+        ends = [(origin, self.answer(origin, target)) for origin in sorted(edges)]
         column = _Column([0], [ends[0][1]])
 
         def add_changes(low: int, first: Answer, high: int, last: Answer) -> None:
