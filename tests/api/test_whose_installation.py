@@ -1,6 +1,7 @@
 """No installation is taken for a fresh one, and no fresh one for an installation. Helm and the hooks are real."""
 
 import json
+import re
 import secrets
 import shlex
 from dataclasses import replace
@@ -8,7 +9,7 @@ from dataclasses import replace
 import pytest
 import yaml
 
-from tests.harness import released, tools, vendors
+from tests.harness import manual, released, tools, vendors
 from tests.harness.charts import GUARD, HOOKS, PRECHECK, labelled, marked, render
 from tests.harness.jobs import running_hooks
 from tests.harness.kube import claim, workload
@@ -276,7 +277,12 @@ def test_precheck_alone_in_a_restored_copy_leaves_the_original_alone(api, charts
 
 
 def test_backup_by_label_takes_the_receipt_as_the_manual_says_and_a_restore_without_it_is_judged(api, charts):
-    upgrade(api, charts.make("2.0.0", include=GUARD), "--set=upgradeGate.labels.backup=acme").ok()
+    labelling = re.findall(r"`(--set upgradeGate\.labels\.[^`]+)`", manual.page("receipt.md").read_text())
+    assert labelling, "The manual does not say how a backup finds the receipt."
+    two = charts.make("2.0.0", include=GUARD)
+    upgrade(api, two).ok()
+    assert "acme-upgrade-receipt" not in api.kubectl("get", "configmaps", "--selector=backup=acme")
+    upgrade(api, two, *shlex.split(labelling[0])).ok()
     assert "acme-upgrade-receipt" in api.kubectl("get", "configmaps", "--selector=backup=acme")
     api.kubectl("delete", "configmap", "acme-upgrade-receipt")
     three, four = (charts.make(version, include=GUARD) for version in ("3.0.0", "4.0.0"))
