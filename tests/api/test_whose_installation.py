@@ -276,17 +276,19 @@ def test_precheck_alone_in_a_restored_copy_leaves_the_original_alone(api, charts
     upgrade(api, charts.make("4.0.0", include=PRECHECK)).failed("2.0.0 -> 4.0.0 skips major 3")
 
 
-def test_backup_by_label_takes_the_receipt_as_the_manual_says_and_a_restore_without_it_is_judged(api, charts):
+@pytest.mark.parametrize("include", [GUARD, HOOKS], ids=["guard", "hooks"])
+def test_backup_by_label_takes_the_receipt_as_the_manual_says_and_a_restore_without_it_is_judged(api, charts, include):
     labelling = re.findall(r"`(--set upgradeGate\.labels\.[^`]+)`", manual.page("receipt.md").read_text())
     assert labelling, "The manual does not say how a backup finds the receipt."
-    two = charts.make("2.0.0", include=GUARD)
+    two = charts.make("2.0.0", include=include)
     upgrade(api, two).ok()
     assert "acme-upgrade-receipt" not in api.kubectl("get", "configmaps", "--selector=backup=acme")
     upgrade(api, two, *shlex.split(labelling[0])).ok()
     assert "acme-upgrade-receipt" in api.kubectl("get", "configmaps", "--selector=backup=acme")
     api.kubectl("delete", "configmap", "acme-upgrade-receipt")
-    three, four = (charts.make(version, include=GUARD) for version in ("3.0.0", "4.0.0"))
-    adoption = upgrade(api, four).failed("receipt-missing").advised("adopt")
+    three, four = (charts.make(version, include=include) for version in ("3.0.0", "4.0.0"))
+    refusal = upgrade(api, four).failed("receipt-missing")
+    adoption = refusal.advised("adopt") if include == GUARD else refusal.printed("adopt")
     upgrade(api, four, *shlex.split(adoption)).failed("2.0.0 -> 4.0.0 skips major 3")
     upgrade(api, three, *shlex.split(adoption)).ok()
 
