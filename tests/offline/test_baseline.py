@@ -31,8 +31,8 @@ DENIED = Unreadable("forbidden")
 EARLIER, LATER = NOW - timedelta(hours=1), NOW + timedelta(hours=1)
 
 
-def release(version):
-    return Installed(version=V(version), digest="digest", marker=MARKER)
+def release(version, **fields):
+    return Installed(version=V(version), digest="digest", marker=MARKER, **fields)
 
 
 def marked(version, attempt=None, **states):
@@ -64,10 +64,10 @@ def recorded_now(version):
     return replace(at(version), history=(Event(id="1", at=NOW, by="writer", action="applied", version=V(version)),))
 
 
-def row(claim, facts, case, span, to="2.2.0", adopt=None, **details):
+def row(claim, facts, case, span, to="2.2.0", adopt=None, bundle=BUNDLE, **details):
     """`span` is "LOWEST..HIGHEST", with no version for an unknown end. `adopt` is a version and its target."""
     settings = Settings(adoption=adopt and Adoption(V(adopt[0]), V(adopt[1]), "seen"))
-    return pytest.param(Question(BUNDLE, V(to), NOW, settings), facts, case, span, details, id=claim)
+    return pytest.param(Question(bundle, V(to), NOW, settings), facts, case, span, details, id=claim)
 
 
 FIRST_INSTALL = Receipt(attempt=moving("2.0.0", "2.0.0", fresh=True, marked=V("2.0.0")))
@@ -79,6 +79,8 @@ FILLED = replace(marked("4.4.0", fill="complete"), declared={"fill": Declared(in
 GOING_BACK = marked("2.2.0", moving("2.1.0", "2.2.0", to=V("2.1.0"), started_at=NOW))
 FINISHED = prechecked("2.1.0", "2.0.0", "2.0.0")
 ADOPT = ("2.0.0", "2.2.0")
+LENIENT = replace(marked("2.2.0"), installed=release("2.2.0", downgrade="within-major"))
+STRICT = bundle("5.0.0", policy={"downgrade": "never"})
 
 # fmt: off
 ROWS = [
@@ -197,8 +199,18 @@ ROWS = [
         to="2.1.0", is_undone=False),
     row("going below a safe move back does not undo it", running(marked("2.2.0"), "2.1.0"), Drifted, "2.1.0..2.2.0",
         to="2.0.0", is_undone=False),
+    row("a later bundle does not say how far back a move could go", running(LENIENT, "2.1.0"), Drifted, "2.1.0..2.2.0",
+        bundle=STRICT, violations=()),
+    row("it does where the receipt is silent", running(marked("2.2.0"), "2.1.0"), Drifted, "2.1.0..2.1.0",
+        to="2.3.0", bundle=STRICT, violations=("goes back too far",)),
+    row("the release that was applied has its say", running(LENIENT, Marker(V("2.1.0"), downgrade="never")),
+        Drifted, "2.1.0..2.1.0", to="2.3.0", violations=("goes back too far",)),
+    row("there is no unasked return over a major", running(marked("2.0.0"), "0.9.0"), Drifted, "0.9.0..0.9.0",
+        to="2.0.0", may_return_to_recorded=False, skipped_on_return=(("major-skipped", None),), is_undone=False),
+    row("nor over a barrier", running(marked("2.7.0"), "2.5.0"), Drifted, "2.5.0..2.7.0",
+        may_return_to_recorded=False, skipped_on_return=(("barrier-crossed", "2.6"),)),
     row("there is no return across a migration that was undone", running(FILLED, "4.1.0"), Drifted, "4.1.0..4.4.0",
-        may_return_to_recorded=False),
+        may_return_to_recorded=False, skipped_on_return=()),
     row("there is no return across a migration that never ran", running(marked("4.4.0"), "4.2.0"),
         Drifted, "4.2.0..4.4.0", may_return_to_recorded=False),
     row("there is a return across a migration that still holds", running(FILLED, "4.2.0"), Drifted, "4.2.0..4.4.0",

@@ -12,6 +12,7 @@ from receipt._policy.codes import waiver_problem
 from receipt._policy.windows import Window
 from receipt._state.completion import Sighting
 from receipt._state.marker import Marker
+from receipt._state.outlook import NOT_STARTED
 from receipt.bundle import Barrier, Policy, Stop
 from receipt.errors import Damaged, Unreadable
 from receipt.model import (
@@ -23,6 +24,7 @@ from receipt.model import (
     Guard,
     Installed,
     Lock,
+    Passed,
     Pinned,
     Receipt,
     Refusal,
@@ -39,6 +41,7 @@ HOUR = timedelta(hours=1)
 FILL = {"id": "fill", "introducedIn": "1.2.0"}
 BLOCKING = {"id": "schema", "introducedIn": "2.0.0", "blocking": True}
 SINCE = {"receiptsSince": "1.1.0"}
+SINCE_2 = {"receiptsSince": "2.0.0"}
 ONE_WAY = {"fill": Declared(introduced_in=V("1.2.0"), irreversible=True)}
 
 
@@ -110,8 +113,12 @@ def db_moving(lowest, highest):
     return moving("2.0.0", "2.1.0", components={"db": Span(lowest=V(lowest), highest=V(highest))})
 
 
-def api(version):
-    return {"members": (Member("new", "shop", "new", V(version)), Member("api", "shop", "api", V(version)))}
+def api(version, **fields):
+    return {"members": tuple(Member(name, "shop", name, V(version), **fields) for name in ("new", "api"))}
+
+
+def api_seen(*live):
+    return {"shop/api": DENIED if live == (DENIED,) else tuple(Sighting("a workload", "api", V(one)) for one in live)}
 
 
 def pins(version, **fields):
@@ -124,8 +131,30 @@ def api_moving(lowest, highest, to, brings):
 
 def api_runs(*live, attempt=None, **pinned):
     """The stack and its member are recorded at 2.2.0."""
-    seen = DENIED if live == (DENIED,) else tuple(Sighting("a workload", "api", V(version)) for version in live)
-    return Facts(on("2.2.0", attempt, pins("2.2.0", **pinned)), members={"shop/api": seen})
+    return Facts(on("2.2.0", attempt, pins("2.2.0", **pinned)), members=api_seen(*live))
+
+
+def api_unrecorded(*live, **more):
+    return Facts(None, "a workload", members=api_seen(*live), **more)
+
+
+def api_turned_off(*live, after="1.0.0"):
+    """The stack is at 2.2.0. Its member has stayed at 1.0.0, which the release `after` brought."""
+    left = Pinned(chart="api", version=V("1.0.0"), stack_version=after and V(after))
+    return Facts(on("2.2.0", release={"turned_off": {"shop/api": left}}), members=api_seen(*live))
+
+
+def adopting(version, to):
+    return Settings(adoption=Adoption(V(version), V(to), "seen"))
+
+
+def passed(code, to, subject=None):
+    return (Passed(code=code, subject=subject, to=V(to)),)
+
+
+def jumping(marker="3.0.0", to="3.0.0", code="major-skipped", passed_to="3.0.0"):
+    """The mode `warn` has let a jump from 1.0.0 through, and that upgrade has not finished."""
+    return shown(on("1.0.0", moving("1.0.0", "3.0.0", to), passed=passed(code, passed_to)), marker)
 
 
 def window(start, zone="UTC"):
@@ -139,6 +168,8 @@ NO_OLD = {"health": (Health("old", "v1", "pods", None, "old", "app=acme", absent
 CLOSED = Settings(windows=(window("0 3 * * *"),))
 GONE = on("2.0.0", release={"marker": MARKER})
 JUMP = waiver("major-skipped", "3.0.0")
+SENT_UP = ["refusal receipt-missing", "refusal major-skipped"]
+NOT_SENT = ["refusal receipt-missing (no route)"]
 ATTEMPT = "warning attempt-unfinished"
 PRINTED_WAIVER = r'"code\\":\\"([^\\]*)\\"(?:,\\"subject\\":\\"([^\\]*))?'
 BACK = {"rollback": True, "marker": MARKER}
@@ -164,9 +195,9 @@ ROWS = [
     row("a lone marker is refused", replace(shown(None, "2.0.0"), footprint=None), "2.0.0",
         "refusal receipt-missing (no route)"),
     row("an adoption for another target does not apply", Facts(), "2.0.0", "refusal receipt-missing",
-        settings=Settings(adoption=Adoption(V("1.0.0"), V("1.1.0"), "seen"))),
+        settings=adopting("1.0.0", "1.1.0")),
     row("an adoption may not contradict the marker", shown(None, "2.1.0"), "4.0.0",
-        "refusal adoption-mismatch (no route)", settings=Settings(adoption=Adoption(V("2.0.0"), V("4.0.0"), "seen"))),
+        "refusal adoption-mismatch (no route)", settings=adopting("2.0.0", "4.0.0")),
 
     row("a safe unchecked move is a warning", shown(on("2.0.0"), "2.1.0"), "2.2.0", "warning receipt-stale"),
     row("an unchecked jump up is refused", shown(on("1.0.0"), "3.0.0"), "5.0.0", "refusal receipt-stale (no route)"),
@@ -177,6 +208,8 @@ ROWS = [
     row("an unchecked blocked release may be left", shown(on("2.0.0"), "2.1.1"), "2.1.2", "warning running-blocked",
         "warning receipt-stale", policy={"blocked": [{"version": "2.1.1"}]}),
     row("an unchecked jump back is refused", shown(on("2.0.0"), "1.0.0"), "2.1.0", "refusal receipt-stale (no route)"),
+    row("a blocked release that is only recorded counts as running", on("2.1.1"), "2.1.2", "warning running-blocked",
+        policy={"blocked": [{"version": "2.1.1"}]}),
     row("the recorded release undoes a jump back", shown(on("2.0.0"), "1.0.0"), "2.0.0"),
     row("the marker tells of an irreversible migration",
         shown(on("1.1.0"), Marker(V("1.2.0"), irreversible=("fill",))), "1.1.0", "refusal migration-irreversible fill",
@@ -215,6 +248,8 @@ ROWS = [
             "refusal migration-incomplete fill" + " (wait)" * waits, migrations=[FILL])
         for state, facts, waits in [
             ("runs", task(state="running"), True),
+            ("is held up", task("active", state="running", message=NOT_STARTED), True),
+            ("was held up in a Job that is gone", task("gone", state="running", message=NOT_STARTED), False),
             ("has failed", task(state="failed", job="shop/fill"), False),
             ("has failed and is tried again", task("active", state="failed", job="shop/fill"), True),
             ("runs in a failed Job", task("failed", state="running"), False),
@@ -261,6 +296,46 @@ ROWS = [
     row("a waiver of another jump lifts nothing", shown(on("1.0.0"), "3.0.0"), "3.1.0",
         "refusal receipt-stale (no route)", settings=in_values(waiver("receipt-stale", "2.0.0"))),
 
+    row("warn lets a refusal through", "1.0.0", "3.0.0", "warning major-skipped", mode="warn"),
+    row("warn lets through what could not be read", Facts(DENIED), "2.0.0", "warning receipt-unreadable", mode="warn"),
+    row("warn leaves a waiver as it is", "1.0.0", "3.0.0", "waived major-skipped", "warning stop-skipped 2.3",
+        policy={"stops": [{"version": "2.3"}]}, settings=in_values(JUMP), mode="warn"),
+    row("warn hides no finding behind a barrier", "1.0.0", "3.0.0", "warning barrier-crossed 2.6 (no route)",
+        "warning major-skipped", policy={"barriers": [{"version": "2.6"}]}, mode="warn"),
+    row("a rollback takes the marker's mode", shown(on("2.0.0"), Marker(V("2.0.0"), mode="warn")), "1.0.0",
+        "warning downgrade", **BACK),
+    row("and not that of its own revision", shown(on("2.0.0"), "2.0.0"), "1.0.0", "refusal downgrade", mode="warn",
+        **BACK),
+    row("an upgrade takes its own mode", shown(on("2.0.0"), Marker(V("2.0.0"), mode="warn")), "1.0.0",
+        "refusal downgrade"),
+    row("a jump that warn let through may be finished", jumping(), "3.0.0", "warning major-skipped", ATTEMPT),
+    *(
+        row(f"a jump is refused if {why}", facts, "3.0.0", "refusal major-skipped", ATTEMPT)
+        for why, facts in [
+            ("warn let it through and it was never applied", jumping(marker="1.0.0")),
+            ("another move has begun since", jumping(to="1.1.0")),
+            ("warn let another finding through", jumping(code="stop-skipped")),
+            ("warn let another move through", jumping(passed_to="3.0.1")),
+        ]
+    ),
+    row("warn gives no version to a cluster that had none",
+        shown(Receipt(attempt=moving(None, "2.0.0"), passed=passed("receipt-missing", "2.0.0")), "2.0.0"), "2.0.0",
+        "refusal receipt-missing (no route)", ATTEMPT),
+    row("warn does not excuse a check that fails now", replace(jumping(code="requirement-unmet"), peers={AUTH: None}),
+        "3.0.0", "refusal requirement-unmet auth", ATTEMPT, policy={"step": "any"}, parts=NEEDS),
+    *(
+        row(f"{code} stays a warning after warn", on("2.0.0", passed=passed(code, "2.0.0", "fill")), "2.1.0",
+            f"warning {code} fill", migrations=[FILL])
+        for code in ("migration-skipped", "migration-incomplete")
+    ),
+    row("until the migration is complete", replace(at("2.0.0", fill="complete"),
+        passed=passed("migration-skipped", "2.0.0", "fill")), "2.1.0", migrations=[FILL]),
+    row("it is no warning beside its own refusal", on("1.2.0", passed=passed("migration-incomplete", "2.0.0", "fill")),
+        "2.0.0", "refusal migration-incomplete fill", migrations=[FILL]),
+    row("a rollback is not warned of it", on("2.0.0", passed=passed("migration-skipped", "2.0.0", "fill")), "2.1.0",
+        migrations=[FILL], **BACK),
+    row("no other finding stays a warning", on("2.4.0", passed=passed("stop-skipped", "2.4.0", "2.3")), "2.5.0"),
+
     row("a rollback may not deploy a refused revision", on("2.0.0", refused_revisions={"4": V("2.1.0")}), "2.1.0",
         "refusal revision-refused (no route)", revision="4", **BACK),
     row("a revision's number may have been used again", on("2.0.0", refused_revisions={"4": V("3.0.0")}), "2.1.0",
@@ -296,8 +371,11 @@ ROWS = [
             ("once more has happened", refused(history=(event("0.9.0", NOW - HOUR),) * 2 + (event("1", NOW + HOUR),))),
             ("to a release that a hook has seen", refused(history=(event("3.0.0", NOW - HOUR),))),
             ("over undone work", refused(declared={"m": Declared(introduced_in=V("3.0.0"), undone=True)})),
+            ("from the release that the labels show", Facts(refused(), in_labels=(V("1.0.0"),))),
         ]
     ),
+    row("old hooks let Helm go to a release that the labels show too",
+        Facts(refused(), in_labels=(V("1.0.0"), V("3.0.0"))), "3.0.0", rollback=True),
     row("old hooks do not mind work that still holds", refused(declared={"m": Declared(introduced_in=V("1.0.0"))}),
         "3.0.0", rollback=True),
 
@@ -403,6 +481,52 @@ ROWS = [
         ]
     ),
 
+    row("with no receipt a member may be at its target", api_unrecorded("2.3.0"), "2.3.0", policy=SINCE_2,
+        parts=api("2.3.0")),
+    row("with no receipt a member may not go back", api_unrecorded("2.4.0", "2.2.0", "2.1.0"), "2.3.0",
+        "refusal release-mismatch api (no route)", policy=SINCE_2, parts=api("2.3.0")),
+    row("with no receipt a member must be read", api_unrecorded(DENIED), "2.3.0", "undecided release-mismatch api",
+        policy=SINCE_2, parts=api("2.3.0")),
+    *(
+        row(f"an adoption of {adopted} {claim}", api_unrecorded(*live), "2.3.0", *found,
+            parts=api("2.3.0", has_stack_version=has_stack_version), settings=adopting(adopted, "2.3.0"))
+        for adopted, claim, live, has_stack_version, *found in [
+            ("2.2.0", "is borne out by a member", ["2.2.0"], True),
+            ("2.2.0", "is refuted by a member", ["2.2.0", "2.1.0"], True, "refusal release-mismatch api"),
+            ("2.2.0", "says nothing of a member with its own version", ["1.0.0"], False),
+            ("2.3.0", "does, since that is the target", ["2.2.0"], False, "refusal release-mismatch api"),
+        ]
+    ),
+    row("a legacy marker is no adoption", api_unrecorded("2.1.0", marker=V("2.2.0")), "2.3.0",
+        parts=api("2.3.0", has_stack_version=True)),
+    *(
+        row(f"a stack with no receipt {claim}", facts, "3.0.0", *found, policy=policy,
+            parts=api("3.0.0", has_stack_version=has_stack_version))
+        for claim, facts, has_stack_version, policy, found in [
+            ("is sent up if its members are older", api_unrecorded("1.0.0"), True, SINCE_2, SENT_UP),
+            ("is not sent back", api_unrecorded("1.0.0", "1.1.0", "2.0.0"), True, SINCE_2, NOT_SENT),
+            ("is sent nowhere if they show no version", api_unrecorded("1.0.0"), False, SINCE_2, NOT_SENT),
+            ("is adopted if no release writes the first", api_unrecorded("1.0.0"), True, {}, NOT_SENT),
+            ("is sent up if it is only supposed", api_unrecorded(supposed=True), False, SINCE_2, SENT_UP),
+        ]
+    ),
+    *(
+        row(f"a member that is turned on again {claim}", facts, target, *found, policy=policy, parts=api(goal))
+        for claim, facts, target, goal, policy, *found in [
+            ("may not skip a major", api_turned_off("1.0.0"), "3.0.0", "3.0.0", {}, "refusal release-mismatch api"),
+            ("may not cross a barrier", api_turned_off("1.0.0"), "2.3.0", "2.3.0", {"barriers": [{"version": "2.1"}]},
+             "refusal release-mismatch api"),
+            ("may take one step", api_turned_off("1.0.0"), "2.3.0", "2.3.0", {}),
+            ("may stay as it is", api_turned_off("1.0.0"), "3.0.0", "1.0.0", {}),
+            ("may have been upgraded by hand", api_turned_off("0.9.0", "1.0.0", "2.0.0"), "3.0.0", "3.0.0", {}),
+            ("may have been uninstalled", api_turned_off(), "3.0.0", "3.0.0", {}),
+            ("is free if nothing says when it stopped", api_turned_off("1.0.0", after=None), "3.0.0", "3.0.0", {}),
+            ("must be read if it may skip", api_turned_off(DENIED), "3.0.0", "3.0.0", {},
+             "undecided release-mismatch api"),
+            ("need not be read otherwise", api_turned_off(DENIED), "2.3.0", "2.3.0", {}),
+        ]
+    ),
+
     row("another stack may be just new enough", Facts(on("2.0.0"), peers={AUTH: on("3.0.0")}), "2.1.0", parts=NEEDS),
     row("another stack may not be older", Facts(on("2.0.0"), peers={MAIL: on("1.0.0"), AUTH: on("2.9.0")}), "2.1.0",
         "refusal requirement-unmet auth", parts=NEEDS),
@@ -474,3 +598,24 @@ def test_waiver_that_lifts_a_finding_is_kept_with_its_reason():
 )
 def test_route_meets_what_the_refusals_skip(cluster, target, route):
     assert list(map(str, ask(bundle(target, policy=SINCE), cluster).route)) == route
+
+
+@pytest.mark.parametrize(
+    ("cluster", "mode", "verdict", "enforced"),
+    [
+        ("2.0.0", "enforce", "allowed", None),
+        ("1.0.0", "enforce", "refused", None),
+        (Facts(DENIED), "enforce", "undecided", None),
+        ("2.0.0", "warn", "allowed", None),
+        ("1.0.0", "warn", "allowed", "refused"),
+        (Facts(DENIED), "warn", "allowed", "undecided"),
+    ],
+)
+def test_warn_keeps_the_verdict_that_enforce_would_give(cluster, mode, verdict, enforced):
+    decision = ask(bundle("3.0.0"), cluster, mode=mode)
+    assert (decision.verdict, decision.would_be and decision.would_be.verdict) == (verdict, enforced)
+
+
+def test_refusal_that_voids_the_route_leaves_none_under_warn_either():
+    release = bundle("3.0.0", policy={"barriers": [{"version": "2.6"}]})
+    assert ask(release, "1.0.0", mode="warn").would_be.route == ()

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 
 from receipt._policy.baseline import Drifted, Fresh, Undetermined, baseline_of
-from receipt._policy.checkpoints import Checkpoint
+from receipt._policy.checkpoints import Checkpoint, skipped_checkpoints
 from receipt._policy.route import Hop
 from receipt._policy.violations import harm_to_data, violations
 from receipt.model import Attempt, Declared, Installed, Receipt
@@ -220,6 +220,11 @@ def test_violations(baseline, release, expected):
 )
 def test_checkpoint_is_skipped_only_from_below_it_to_above_it(installed, target, is_skipped):
     assert Checkpoint(V("2.3"), V("2.4"), "").skipped_by(V(installed), V(target)) == is_skipped
+
+
+def test_skipped_checkpoints_are_the_lines_and_then_the_stops():
+    skipped = skipped_checkpoints(bundle("3.0.0", policy=STOP).policy, V("1.0.0"), V("3.0.0"))
+    assert [(str(point.at_least), str(point.below)) for point in skipped] == [("2.0.0", "3.0.0"), ("2.3.0", "2.4.0")]
 
 
 def test_jump_over_thousands_of_lines_names_only_the_first():
