@@ -113,7 +113,8 @@ def test_version_in_an_annotation_whose_key_has_dots_is_read(api, check):
     api.kubectl("annotate", "deployment", "acme", "example.io/version=1.4.0")
     marker = {"apiVersion": "apps/v1", "resource": "deployments", "objectName": "acme"}
     marker["field"] = ["metadata", "annotations", "example.io/version"]
-    assert check(api, "3.0.0", legacyMarker=marker).json["installed"] == "1.4.0"
+    refusal = check(api, "3.0.0", legacyMarker=marker)
+    assert (refusal.json["installed"], refusal.codes) == ("1.4.0", {"major-skipped": "refusal"})
 
 
 def test_first_legacy_marker_that_gives_a_version_counts(api, check):
@@ -146,7 +147,7 @@ def umbrella(charts, product=None, alias=None):
     return chart
 
 
-@pytest.mark.parametrize("include", [GUARD, PRECHECK], ids=["guard", "precheck"])
+@pytest.mark.parametrize("include", [HOOKS, GUARD, PRECHECK], ids=["hooks", "guard", "precheck"])
 def test_subchart_is_fresh_among_its_siblings_and_keeps_its_version_under_a_new_alias(api, charts, include):
     def product(version):
         return charts.make(version, include=include, policy={})
