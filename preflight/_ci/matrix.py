@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import sys
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple
@@ -39,7 +40,7 @@ class _Move(NamedTuple):
 
 
 class _Grid:
-    """Gives the move for every pair of releases, a row at a time. There are too many to keep."""
+    """Gives the move for every pair of releases, a row at a time. There are too many moves to keep."""
 
     def __init__(self, series: Series) -> None:
         self.series = series
@@ -117,17 +118,12 @@ def _json(grid: _Grid, releases: list[Release]) -> Iterator[str]:
 
 
 def _text(grid: _Grid) -> Iterator[str]:
-    heading, everyone = ["from \\ to", *grid.names], range(len(grid.names))
-    widths = [max(map(len, heading))]
-    for target, name in enumerate(grid.names):
-        widths.append(max(len(name), *(len(grid.move(origin, target).cell(1)) for origin in everyone)))
-
-    def aligned(cells: list[str]) -> str:
-        return "  ".join(map(str.ljust, cells, widths)).rstrip()
-
-    yield aligned(heading)
-    for row in grid.rows():
-        yield aligned([row[0].start, *(move.cell(1) for move in row)])
+    table = [["from \\ to", *grid.names]]
+    # Most cells have the same text as many others, so each text is kept once.
+    table += ([row[0].start, *(sys.intern(move.cell(1)) for move in row)] for row in grid.rows())
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for cells in table:
+        yield "  ".join(map(str.ljust, cells, widths)).rstrip()
     if newest := _newest(grid.series):
         yield ""
     for move in (grid.move(origin, newest) for origin in range(newest)):

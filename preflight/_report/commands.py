@@ -3,6 +3,7 @@
 import json
 import shlex
 from dataclasses import dataclass
+from functools import lru_cache
 
 from receipt._parse.names import RECEIPT_SUFFIX
 from receipt._state.codec import plain
@@ -60,6 +61,7 @@ class CommandBuilder:
     def confirm(self, migration: str) -> str:
         return self.patch(f"migration.{migration}", {"state": "complete", "reason": YOUR_REASON})
 
+    @lru_cache(maxsize=64)  # noqa: B019 - A matrix asks for the same few, thousands of times.
     def waive(self, code: str, target: Version, subject: str | None = None) -> str:
         return self.waive_all([(code, subject)], target)
 

@@ -88,15 +88,16 @@ def _skipped_releases(stack: str, policy: Policy, floor: Version, target: Versio
 
 def _unfinished_work(receipt: Receipt, bundle: Bundle, floor: Version, target: Version) -> Iterator[Violation]:
     """The migrations that the target needs, and that are not complete."""
+    low, high = floor.core, target.core
     for migration in bundle.migrations:
         name = migration.id
-        if not floor.core < migration.required_before <= target.core:
+        if not low < migration.required_before <= high:
             continue
         is_in_use = migration.enabled and not _was_never_on(receipt, migration.when, migration.required_before)
         if not (is_in_use or receipt.has_started(name)) or receipt.task(name).state == "complete":
             continue
         # A prerelease of `introducedIn` has run the migration if there is a report.
-        start = floor.core if receipt.has_report(name) else floor
+        start = low if receipt.has_report(name) else floor
         if start < migration.introduced_in:
             yield _skipped_migration(migration)
         else:
