@@ -29,17 +29,30 @@ def pytest_configure(config):
         del os.environ[name]
     # Helm and kubectl run thousands of times, and spend up to a quarter of each run collecting garbage.
     os.environ.setdefault("GOGC", "400")
+    # Our own programs start as often, and would compile their source each time.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
     os.environ["KUBECONFIG"] = str(state / "no-kubeconfig")
     for name in ("KUBECACHEDIR", "HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME", "HELMFILE_CACHE_HOME"):
         os.environ[name] = str(state / name.lower())
 
 
 def pytest_collection_modifyitems(items):
-    """The slow scenarios go first, spread over the workers, so that none is left running alone at the end."""
+    """Puts the slow scenarios first, so that none is left running alone at the end.
+
+    Two workers get none of them, and so keep the cores busy while the others wait for the cluster to start.
+    """
     slow = [item for item in items if "cluster" in item.fixturenames]
     quick = [item for item in items if "cluster" not in item.fixturenames]
     workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))
-    items[:] = [item for n in range(workers) for item in slow[n::workers] + quick[n::workers]]
+    waiting = max(workers - 2, 1)
+    # pytest-xdist gives each worker an equal run of this list.
+    share, ordered = len(items) // workers, []
+    for worker in range(waiting):
+        own = slow[worker::waiting]
+        room = max(share - len(own), 0)
+        ordered += own + quick[:room]
+        quick = quick[room:]
+    items[:] = ordered + quick
 
 
 @pytest.hookimpl(wrapper=True)

@@ -105,16 +105,21 @@ def built():
         yield
 
 
-def export(folder):
+def _ours():
+    """Gives the names of this checkout's images and of each release's, and builds the latter."""
+    yield from (HOOK, AUTO_UPGRADE)
+    # Without the release's source, only the tests that need it are skipped.
+    with suppress(tools.Unavailable):
+        for version in released.COMMITS:
+            if not exists(name := f"docker.io/library/upgrade-gate:{version}"):
+                build(name, "hook", released.source(version))
+            yield name
+
+
+def export(folder, with_ours):
     """Writes an archive of each image that the cluster needs."""
     with built():
-        names = [BUSYBOX, HOOK, AUTO_UPGRADE]
-        # Without the release's source, only the tests that need it are skipped.
-        with suppress(tools.Unavailable):
-            for version in released.COMMITS:
-                if not exists(name := f"docker.io/library/upgrade-gate:{version}"):
-                    build(name, "hook", released.source(version))
-                names.append(name)
+        names = [BUSYBOX, *(_ours() if with_ours else ())]
         for index, name in enumerate(names):
             buildah("push", "--quiet", name, f"docker-archive:{folder}/{index}.tar:{name}")
 

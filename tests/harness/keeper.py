@@ -70,7 +70,7 @@ def _keep_api(folder):
 
 
 def _keep_node(folder):
-    images.export(folder)
+    images.export(folder, with_ours=folder.name == "node")
     private = ["--net", "--mount", "--pid", "--uts", "--ipc", "--cgroup", "--mount-proc", "--fork", "--kill-child"]
     outer = subprocess.Popen(["unshare", *private, sys.executable, "-m", node.__name__, folder])
     children = ["pgrep", "-P", str(outer.pid)]

@@ -95,7 +95,7 @@ class Kube:
     @classmethod
     @contextmanager
     def unshared_cluster(cls):
-        """For a test that changes the node."""
+        """For a test that changes the node. It has only the image busybox."""
         if NAMED_CLUSTER in os.environ:
             raise tools.Unavailable("the nodes of a named cluster are shared with other tests")
         folder = keeper.start(f"node.{secrets.token_hex(2)}")
