@@ -619,3 +619,8 @@ def test_warn_keeps_the_verdict_that_enforce_would_give(cluster, mode, verdict, 
 def test_refusal_that_voids_the_route_leaves_none_under_warn_either():
     release = bundle("3.0.0", policy={"barriers": [{"version": "2.6"}]})
     assert ask(release, "1.0.0", mode="warn").would_be.route == ()
+
+
+def test_stack_with_no_receipt_is_routed_to_the_line_that_writes_one():
+    release = replace(bundle("2.0.0", policy=SINCE), **api("2.0.0", has_stack_version=True))
+    assert list(map(str, ask(release, api_unrecorded("1.0.0")).route)) == ["1.x (1.1.0 or later)"]

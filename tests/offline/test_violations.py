@@ -21,6 +21,7 @@ BLOCKED = {"blocked": [{"version": "2.1.1"}]}
 SINCE = {"receiptsSince": "1.1.0"}
 LINES = {"step": "minor", "lines": ["1.0", "1.2", "1.4", "2.0", "2.2"]}
 SWITCHED_STOP = {"stops": [{"version": "2.3", "when": "search"}]}
+SWITCHED_BARRIER = {"barriers": [{"version": "2.6", "when": "search"}]}
 
 
 def on(version, attempt=None, declared=None, release=None, **states):
@@ -106,6 +107,12 @@ ROWS = [
     row("a barrier may not be reached", on("2.5.0"), "2.6.0", "barrier-crossed 2.6", **BARRIER),
     row("a barrier holds for its prerelease", on("2.5.0"), "2.6.0-rc.1", "barrier-crossed 2.6", **BARRIER),
     row("a barrier that is behind holds nothing", on("2.6.0"), "2.7.0", **BARRIER),
+    row("a barrier for a var that was never on is dropped", on("2.5.0", release=NEVER_SEARCHED), "2.6.0",
+        **SWITCHED_BARRIER),
+    row("a barrier for a var that was on holds", on("2.5.0", release=HAS_SEARCHED), "2.6.0", "barrier-crossed 2.6",
+        **SWITCHED_BARRIER),
+    row("an attempt may have turned a barrier's var on", on("1.1.0", searching("2.5.0"), release=NEVER_SEARCHED),
+        "2.6.0", "barrier-crossed 2.6", **SWITCHED_BARRIER),
     row("a fresh install meets no barrier", FRESH, "2.7.0", **BARRIER),
     row("with no step the next major is a barrier", on("1.0.0"), "3.0.0", "barrier-crossed 2.0.0", step="none"),
     row("with no step a major is free within", on("1.0.0"), "1.9.0", step="none"),
@@ -212,6 +219,21 @@ def test_violations(baseline, release, expected):
     assert all(point.reason and "None" not in point.reason for one in found for point in one.checkpoints)
     harmful = [violation.summary for violation in found if violation.code != "version-blocked"]
     assert list(harm_to_data(baseline, release, release.version)) == harmful
+
+
+@pytest.mark.parametrize(
+    ("release", "target", "expected"),
+    [
+        pytest.param(bundle("1.3.0"), "1.3.0", ["migration-irreversible fill"], id="its own bundle lacks it"),
+        pytest.param(bundle("1.3.0", migrations=[ONE_WAY]), "1.3.0", [], id="its own bundle has it"),
+        pytest.param(bundle("2.0.0"), "2.0.0", [], id="it is past the range"),
+        pytest.param(bundle("2.0.0"), "1.3.0", [], id="a later bundle has dropped it"),
+        pytest.param(bundle("1.3.0", migrations=[ONE_WAY]), "1.2.0-rc.1", [], id="a later bundle has it"),
+    ],
+)
+def test_only_a_releases_own_bundle_shows_that_it_lacks_a_backport(release, target, expected):
+    backported = on("1.2.0", declared=one_way(required_before=V("2.0.0")), fill="complete")
+    assert list(map(described, violations(backported, release, V(target)))) == expected
 
 
 @pytest.mark.parametrize(
