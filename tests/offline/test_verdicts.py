@@ -387,6 +387,8 @@ ROWS = [
         "refusal lock-held"),
     row("a lock that admits the move is a warning", Facts(locked("2.0.0"), locked=True), "2.0.0", "warning lock-held"),
     row("a lock of an earlier installation refuses", Facts(locked=True), "2.0.0", "refusal lock-held"),
+    row("a lock holds an upgrade to what was applied last", shown(locked("2.0.0"), "2.1.0", locked=True), "2.1.0",
+        "refusal lock-held", "warning receipt-stale"),
     row("a lock does not hold Helm's own rollback", shown(locked("2.0.0"), "2.1.0", locked=True), "2.1.0",
         "warning lock-held", **BACK),
 
@@ -542,6 +544,9 @@ ROWS = [
     row("a failed check is refused", Facts(on("2.0.0"), health={"ready": "fails"}), "2.1.0",
         "refusal health-failed ready", parts=READY),
     row("a patch needs no health", Facts(on("2.0.0"), health={"ready": "fails"}), "2.0.1", parts=READY),
+    row("a fresh install needs no health", Facts(health={"ready": "fails"}), "2.1.0", parts=READY),
+    row("an unknown version does", shown(None, health={"ready": "fails"}), "1.2.0", "refusal health-failed ready",
+        policy=SINCE, parts=READY),
     row("what must be absent is refused", Facts(on("2.0.0"), health={"old": "finds one"}), "2.1.0",
         "refusal health-failed old", parts=NO_OLD),
     row("an unreadable check is undecided", Facts(on("2.0.0"), health={"ready": DENIED}), "2.1.0",
