@@ -37,22 +37,11 @@ def pytest_configure(config):
 
 
 def pytest_collection_modifyitems(items):
-    """Puts the slow scenarios first, so that none is left running alone at the end.
-
-    Two workers get none of them, and so keep the cores busy while the others wait for the cluster to start.
-    """
+    """The slow scenarios go first, spread over the workers, so that none is left running alone at the end."""
     slow = [item for item in items if "cluster" in item.fixturenames]
     quick = [item for item in items if "cluster" not in item.fixturenames]
     workers = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))
-    waiting = max(workers - 2, 1)
-    # pytest-xdist gives each worker an equal run of this list.
-    share, ordered = len(items) // workers, []
-    for worker in range(waiting):
-        own = slow[worker::waiting]
-        room = max(share - len(own), 0)
-        ordered += own + quick[:room]
-        quick = quick[room:]
-    items[:] = ordered + quick
+    items[:] = [item for n in range(workers) for item in slow[n::workers] + quick[n::workers]]
 
 
 @pytest.hookimpl(wrapper=True)
