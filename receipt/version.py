@@ -34,7 +34,6 @@ class Version:
     stored: str = field(default="", compare=False, repr=False)
 
     @classmethod
-    @lru_cache(maxsize=4096)
     def parse(cls, text: str) -> "Version":
         """Reads a version. Raises ValueError, with a message for the user, for any other text."""
         problem = ValueError(f"{text[:80]!r} is not a version. Write one such as 1.4.0 or 2.0.0-rc.1.")

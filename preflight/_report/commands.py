@@ -61,12 +61,15 @@ class CommandBuilder:
     def confirm(self, migration: str) -> str:
         return self.patch(f"migration.{migration}", {"state": "complete", "reason": YOUR_REASON})
 
-    @lru_cache(maxsize=64)  # noqa: B019 - A matrix asks for the same few, thousands of times.
     def waive(self, code: str, target: Version, subject: str | None = None) -> str:
         return self.waive_all([(code, subject)], target)
 
     def waive_all(self, findings: list[tuple[str, str | None]], target: Version) -> str:
         """Each finding is a code and a subject."""
+        return self._patch_with_waivers(tuple(findings), target)
+
+    @lru_cache(maxsize=64)  # noqa: B019 - A matrix asks for the same few, thousands of times.
+    def _patch_with_waivers(self, findings: tuple[tuple[str, str | None], ...], target: Version) -> str:
         waivers = [Waiver(code=code, subject=subject, to=target, reason=YOUR_REASON) for code, subject in findings]
         return self._patch({f"waiver.{waiver.key}": plain(waiver, to_store=True) for waiver in waivers})
 

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 from receipt._parse.document import Document, FieldPath
@@ -10,6 +11,9 @@ from receipt._parse.names import check_name, check_namespace
 from receipt._parse.schema import parse_field
 from receipt._text import one_line
 from receipt.version import Version
+
+# The bundles of a series name the same few versions, thousands of times.
+_parse_version = lru_cache(maxsize=4096)(Version.parse)
 
 VAR = re.compile(r"\$\{([^}]*)\}")
 
@@ -86,4 +90,4 @@ class Fields:
                 raise self.error(key, f"is missing. Add it: this form needs {', '.join(required)}.")
 
     def version(self, key: str) -> Version:
-        return parse_field(self.document, (*self.path, key), Version.parse, self.raw[key])
+        return parse_field(self.document, (*self.path, key), _parse_version, self.raw[key])
