@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 
 import preflight.cli
 import receipt.cli
-from tests.harness import keeper, tools
+from tests.harness import keeper, tools, watchdog
 from tests.harness.charts import BUNDLE, Charts
 from tests.harness.kube import NAMED_CLUSTER, Kube, Result
 
@@ -51,7 +51,19 @@ def pytest_runtest_makereport(item, call):
         report.outcome, report.longrepr = "skipped", (str(item.path), 0, str(call.excinfo.value))
     if report.skipped and os.environ.get("CI") == "true":
         report.outcome, report.longrepr = "failed", f"Under CI=true a skip fails: {report.longrepr[2]}"
+    if report.failed and (restarts := restarts_of_the_cluster()):
+        report.sections.append(("Restarts in the test cluster so far", restarts))
     return report
+
+
+def pytest_terminal_summary(terminalreporter):
+    if restarts := restarts_of_the_cluster():
+        terminalreporter.section("Restarts in the test cluster")
+        terminalreporter.write(restarts)
+
+
+def restarts_of_the_cluster():
+    return watchdog.restarts(Path(os.environ[keeper.STATE], "node"))
 
 
 @pytest.fixture

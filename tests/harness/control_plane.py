@@ -111,13 +111,18 @@ class ControlPlane:
         )
         until(self._ready, f"the API server; its log is in {self.folder}")
 
-    def _ready(self):
+    def get(self, path):
+        """Gives the body of the API server's answer. It raises OSError if there is none, or if it is an error."""
         tls = ssl.create_default_context(cafile=self.folder / "ca.crt")
         tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
         opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=tls))
-        request = urllib.request.Request(f"{self.url}/readyz", headers={"Authorization": f"Bearer {self.token}"})
+        request = urllib.request.Request(self.url + path, headers={"Authorization": f"Bearer {self.token}"})
+        with opener.open(request, timeout=5) as answer:
+            return answer.read()
+
+    def _ready(self):
         try:
-            return opener.open(request, timeout=5).status == 200
+            return self.get("/readyz") == b"ok"
         except OSError:
             return False
 

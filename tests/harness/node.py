@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from tests.harness import images, tools
+from tests.harness import images, tools, watchdog
 from tests.harness.control_plane import ControlPlane, until
 from tests.harness.tools import call
 
@@ -88,8 +88,7 @@ def configure(folder):
     (folder / "kubelet.json").write_text(json.dumps(kubelet))
 
 
-def main(folder):
-    assert os.getpid() == 1, "this changes mounts and addresses, so it runs only in namespaces of its own"
+def run(folder):
     isolate()
     configure(folder)
     plane = ControlPlane(folder, ADDRESS, 443)
@@ -112,8 +111,17 @@ def main(folder):
 
     until(ready, "the node")
     (folder / "started").touch()
-    while True:
-        os.wait()
+    watchdog.watch(plane)
+
+
+def main(folder):
+    """Runs the cluster in a child. Process 1 collects every orphan, and would take the child's exit statuses too."""
+    assert os.getpid() == 1, "this changes mounts and addresses, so it runs only in namespaces of its own"
+    if child := os.fork():
+        while os.wait()[0] != child:
+            pass
+    else:
+        run(folder)
 
 
 if __name__ == "__main__":
