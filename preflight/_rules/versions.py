@@ -30,6 +30,12 @@ def lines_in_order(move: Move) -> Iterator[Finding]:
         yield refusal(violation, message, FOLLOW_ROUTE)
 
 
+def beyond_lines(move: Move) -> Iterator[str]:
+    """Gives a note if `--to` names a target whose earlier lines this bundle cannot know."""
+    if move.target != move.bundle.version and move.bundle.policy.lines[-1].end <= move.target.core:
+        yield f"{move.target} is newer than this bundle's `lines`, so the move may skip one. Check with its own bundle."
+
+
 def stops(move: Move) -> Iterator[Finding]:
     for violation in move.violations("stop-skipped"):
         assert isinstance(violation.cause, Stop)

@@ -147,6 +147,13 @@ def test_file_keeps_its_mode_its_link_and_what_others_wrote(cli, write):
     assert real.stat().st_mode & 0o777 == 0o640
 
 
+@pytest.mark.parametrize(("target", "is_noted"), [("3.9.0", False), ("4.0.0-rc.1", True), ("7.0.0", True)])
+def test_target_beyond_the_listed_lines_is_never_a_silent_pass(cli, write, target, is_noted):
+    bundle = write("lines.yaml", {"stack": "acme", "version": "3.0.0", "policy": {"lines": ["2", "3"]}})
+    report = cli("stack-preflight check --from 3.0.0 --to", target, bundle).ok().out
+    assert ("is newer than this bundle's `lines`" in report) == is_noted
+
+
 def test_operators_changes_enter_the_history(cli):
     assert cli("stack-receipt adopt 2.3.0 --reason lost --receipt r.yaml").status == 1
     cli("stack-receipt adopt 2.0.0 --reason lost --replace --receipt r.yaml --by ops").ok()
