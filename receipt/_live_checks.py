@@ -1,6 +1,6 @@
 """The parts of a bundle that most bundles lack: components, a stack's members, other stacks and health checks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Literal
 
@@ -78,6 +78,6 @@ class Health:
     selector: str = ""
     expression: str | None = None
     # Where the expression stands, for an error in it.
-    source: str = ""
+    source: str = field(default="", compare=False)
     # It passes only when nothing matches.
     absent: bool = False

@@ -1,11 +1,11 @@
-"""The version of each component that a cluster runs after a release."""
+"""What a release brings to a cluster that a later gate looks at: components, and objects that must be gone."""
 
 from collections.abc import Sequence
 from contextlib import suppress
 
 from preflight._ci.releases import Release
 from receipt._kube.components import mark_of_workload, version_in_mark
-from receipt._live_checks import Component
+from receipt._live_checks import Component, Health
 from receipt.errors import Unreadable
 from receipt.version import Version
 
@@ -19,6 +19,12 @@ def components_after(releases: Sequence[Release]) -> dict[Version, dict[str, Ver
         versions = {name: declared.get(name) or _shown(release, component) for name, component in newest.items()}
         brought[release.version] = {name: version for name, version in versions.items() if version}
     return brought
+
+
+def failing_after(releases: Sequence[Release]) -> dict[Version, set[Health]]:
+    """For each release, the checks with `absent` that find an object of its chart. An expression needs a cluster."""
+    checks = {check for one in releases for check in one.bundle.health if check.absent and not check.expression}
+    return {one.version: {check for check in checks if one.chart.chosen_by(check)} for one in releases if one.chart}
 
 
 def _shown(release: Release, component: Component) -> Version | None:

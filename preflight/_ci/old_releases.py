@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from preflight._ci.brought import components_after
+from preflight._ci.brought import components_after, failing_after
 from preflight._ci.releases import Release
 from preflight._ci.rendered import Chart
 from preflight._ci.series import Series
@@ -19,13 +19,18 @@ from receipt.version import Version
 def series_of(releases: Sequence[Release], *, as_if_gated: bool = False) -> Series:
     """Makes the Series of one stack's releases, which come oldest first.
 
-    With `as_if_gated` it goes by the policy alone, so a missing gate or a component changes no answer.
+    With `as_if_gated` it goes by the policy alone, so a missing gate or a live check changes no answer.
     """
     # A chart with no bundle promises no gate.
     candidates = [release for release in releases if not (as_if_gated and release.document.value)]
     ungated = [release.version for release in candidates if release.chart and not release.chart.has_gate]
-    bundles, components = [release.bundle for release in releases], {} if as_if_gated else components_after(releases)
-    return Series(bundles, ungated=ungated, unrecorded=set(_unrecorded(releases)), components=components)
+    return Series(
+        [release.bundle for release in releases],
+        ungated=ungated,
+        unrecorded=set(_unrecorded(releases)),
+        components={} if as_if_gated else components_after(releases),
+        failing={} if as_if_gated else failing_after(releases),
+    )
 
 
 def needs_no_gate(bundle: Bundle | None) -> bool:

@@ -13,6 +13,7 @@ from preflight._helm.charts import chart_files, read_source, version_or_none
 from preflight._helm.hooks import Hook
 from preflight._helm.rendering import Manifest, NotRendered, Rendering, dig, has_helm, render
 from preflight._read.label_selectors import matches
+from receipt._live_checks import Health
 from receipt._parse.document import Document, parse_document
 from receipt._parse.schema import parse_field
 from receipt.bundle import WORKLOAD_KINDS, Footprint
@@ -23,6 +24,8 @@ _CLAIM = "PersistentVolumeClaim"
 # No other values would cure these: the library's own complaints, and a template that is not one.
 _BROKEN = re.compile(r"^parse error|: upgrade-gate(:|\.v1\.)")
 _LONGEST_VERSION = 250
+# Helm adds this label as it applies an object.
+_HELMS_LABEL = {"app.kubernetes.io/managed-by": "Helm"}
 
 
 class Chart(NamedTuple):
@@ -38,6 +41,8 @@ class Chart(NamedTuple):
     has_gated_subchart: bool
     # Workloads, volume claims, ConfigMaps and custom resources, each with little more than its name and labels.
     objects: tuple[Manifest, ...]
+    # Every object that is no hook, with only its kind, name and labels.
+    inventory: tuple[Manifest, ...]
     reporters: frozenset[Reporter]
     has_other_reporters: bool
     lasting: Lasting
@@ -86,6 +91,18 @@ class Chart(NamedTuple):
             and (entry.is_cluster_scoped or self.is_in_namespace(found, entry.namespace))
         ]
 
+    def chosen_by(self, check: Health) -> list[Manifest]:
+        """The objects that a health check would look at."""
+        return [
+            found
+            for found in self.inventory
+            if check.resource in _plurals(found.kind)
+            and _group(found.body["apiVersion"]) == _group(check.api_version)
+            and (check.namespace is None or self.is_in_namespace(found, check.namespace))
+            and check.object_name in ("", found.name)
+            and (not check.selector or matches(check.selector, found.labels))
+        ]
+
     def locate(self, template: str, words: str) -> tuple[str, int | None]:
         """A template's path, and its first line with some words. A packaged subchart gives no line."""
         lines = chart_files(self.path, template.__eq__).get(template, b"").decode(errors="replace").splitlines()
@@ -108,6 +125,12 @@ class Chart(NamedTuple):
 
 def _group(api_version: str | None) -> str:
     return (api_version or "").rpartition("/")[0]
+
+
+def _plurals(kind: str) -> tuple[str, ...]:
+    """The names that the resource of a kind may have. Only a cluster knows which it is."""
+    singular = kind.lower()
+    return singular, f"{singular}s", f"{singular}es", f"{singular.removesuffix('y')}ies"
 
 
 def _may_be_a_bundle(name: str) -> bool:
@@ -148,6 +171,7 @@ def read_chart(path: str, customer: Customer) -> Chart | Gap:
         writer=next((hook for _, hook in hooks if hook.records), None),
         has_gated_subchart=len(hooks) < len(rendering.hooks),
         objects=tuple(small for found in rendering.objects if not found.events for small in _essentials(found)),
+        inventory=tuple(_as_listed(found) for found in rendering.objects if not found.events),
         reporters=frozenset(reporter for found in rendering.objects for reporter in reporters_in(found)),
         has_other_reporters=any(map(grants_rights_to_report, rendering.objects)),
         lasting=lasting_parts(rendering),
@@ -171,13 +195,17 @@ def _own_hooks(rendering: Rendering) -> list[tuple[Manifest, Hook]]:
     return [(job, hook) for job, hook in hooks if hook.inputs({})[0].stack == stack]
 
 
+def _as_listed(found: Manifest) -> Manifest:
+    metadata = {"name": found.name, "namespace": found.namespace, "labels": found.labels | _HELMS_LABEL}
+    return found._replace(body={"apiVersion": found.body.get("apiVersion"), "kind": found.kind, "metadata": metadata})
+
+
 def _essentials(found: Manifest) -> Iterator[Manifest]:
     def small(kind: str, labels: dict[str, str], **more: object) -> Manifest:
         metadata = {"name": found.name, "namespace": found.namespace, "labels": labels}
         return found._replace(body={"kind": kind, "metadata": metadata, **more})
 
-    # Helm adds this label as it applies the object.
-    labels = found.labels | {"app.kubernetes.io/managed-by": "Helm"}
+    labels = found.labels | _HELMS_LABEL
     template = dig(found.body, "spec", "template")
     containers = {
         key: [{"name": dig(one, "name"), "image": str(dig(one, "image"))} for one in dig(template, "spec", key) or []]

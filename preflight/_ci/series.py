@@ -12,6 +12,7 @@ from preflight._rules.components import hops_between
 from preflight._verdict.decide import Decision
 from preflight._verdict.facts import Facts, Question, Running
 from preflight._verdict.supposed import predict
+from receipt._live_checks import Health
 from receipt._policy.route import Hop
 from receipt.bundle import Bundle, Migration
 from receipt.model import Declared, Installed, Receipt, Task
@@ -50,10 +51,12 @@ class Series:
         ungated: Collection[Version] = (),
         unrecorded: Collection[Version] = (),
         components: Mapping[Version, Mapping[str, Version]] | None = None,
+        failing: Mapping[Version, set[Health]] | None = None,
     ) -> None:
         """The charts of `ungated` are known to have no gate, and those of `unrecorded` to leave no version behind.
 
-        `components` has the version of each component that runs after each release.
+        `components` has the version of each component that runs after each release, and `failing` the health checks
+        that fail then.
         """
         ordered = sorted({bundle.version: bundle for bundle in bundles}.values(), key=lambda bundle: bundle.version)
         policy = ordered[-1].policy
@@ -69,9 +72,11 @@ class Series:
         groups = [self._unrecorded, *map(set, self.lacking.values())]
         groups += [{i for i, one in enumerate(ordered) if m.id in one.migration_ids} for m in self.lacking]
         self._components = [(components or {}).get(version, {}) for version in self.versions]
+        self._failing = [(failing or {}).get(version, set()) for version in self.versions]
+        live = list(zip(self._components, self._failing, strict=True))
         self.edges: set[int] = set()
         for a, b in pairwise(range(len(ordered))):
-            if any((a in group) != (b in group) for group in groups) or self._components[a] != self._components[b]:
+            if any((a in group) != (b in group) for group in groups) or live[a] != live[b]:
                 self.edges |= {a, b}
         self._questions = [Question(bundle, bundle.version, _ANY_TIME) for bundle in self.bundles]
         self._facts = [
@@ -85,22 +90,28 @@ class Series:
         self._next: dict[int, array[int]] = {}
 
     def decision(self, origin: int, target: int) -> Decision:
-        question = self._questions[target]
+        question, facts = self._questions[target], self._facts[origin]
+        if failing := self._failing[origin].intersection(question.bundle.health):
+            facts = replace(facts, health={check.name: f"finds {check.resource}" for check in failing})
         gated = question.target not in self._ungated
-        return predict(question, self._facts[origin], gated=gated, recorded=origin not in self._unrecorded)
+        return predict(question, facts, gated=gated, recorded=origin not in self._unrecorded)
 
     def answer(self, origin: int, target: int) -> Answer:
         """Asks the rules about this one move."""
         decision = self.decision(origin, target)
         refusals = [finding for finding in decision.findings if finding.severity == "refusal"]
         hop = None
-        if all(finding.checkpoints or finding.code == "component-skipped" for finding in refusals):
+        if all(finding.checkpoints or finding.code in ("component-skipped", "health-failed") for finding in refusals):
             hops = [next(decision.hops(), None), *self._hops_for_components(origin, target)]
             hop = min(filter(None, hops), key=lambda hop: hop.below, default=None)
         codes = tuple(dict.fromkeys(finding.code for finding in refusals))
-        if not hop and codes == ("receipt-missing",):
+        # Health is the last thing to settle, since a hop for any other reason may remove the objects too.
+        others = [code for code in codes if code != "health-failed"]
+        if not hop and codes == ("health-failed",):
+            hop = self._hop_for_health(origin, target)
+        elif not hop and others == ["receipt-missing"]:
             hop = self._hop_to_a_known_version(origin, target)
-        elif not hop and codes == ("migration-incomplete",):
+        elif not hop and others == ["migration-incomplete"]:
             # Every supposed cluster has finished its migrations, so this one is older than a backport.
             ends = [m.required_before for m, found in self.lacking.items() if origin in found]
             hop = Hop(self.versions[origin + 1], min(ends)) if ends else None
@@ -124,6 +135,12 @@ class Series:
             brought = enumerate(running.get(name) for running in self._components)
             self._bringers[name, hop] = [index for index, version in brought if version and hop.admits(version)]
         return self._bringers[name, hop]
+
+    def _hop_for_health(self, origin: int, target: int) -> Hop | None:
+        """The releases on the way whose charts have none of the objects that the target wants gone."""
+        checks = self.bundles[target].health
+        passing = [self.versions[i] for i in range(origin + 1, target) if self._failing[i].isdisjoint(checks)]
+        return Hop(passing[0], passing[-1].next_patch) if passing else None
 
     def _hop_to_a_known_version(self, origin: int, target: int) -> Hop | None:
         """The first hop from a release that shows no version, towards an ungated one that does."""

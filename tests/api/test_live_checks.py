@@ -6,6 +6,7 @@ import threading
 
 import pytest
 
+from tests.api.test_whose_installation import upgrade
 from tests.harness.charts import BUNDLE, render
 from tests.harness.kube import workload
 
@@ -225,3 +226,17 @@ def test_chart_grants_nothing_for_a_health_check_on_secrets_or_everything(charts
         return [manifest.get("rules") for manifest in render(charts.make("2.0.0", **BUNDLE | fields))]
 
     assert rules(health=health) == rules()
+
+
+def test_matrix_and_the_hook_agree_on_an_object_that_must_be_gone(api, charts):
+    old = {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": {"name": "old"}}
+    gone = {"name": "gone", "apiVersion": "v1", "resource": "serviceaccounts", "objectName": "old", "absent": True}
+    series = [charts.make("2.0.0", old), charts.make("2.1.0"), charts.make("3.0.0", health=[gone])]
+    moves = api.run("stack-preflight", "matrix", "-o", "json", *series).ok().json["moves"]
+    (jump,) = [move for move in moves if (move["from"], move["to"]) == ("2.0.0", "3.0.0")]
+    assert (jump["codes"], jump["via"]) == (["health-failed"], ["2.1.0"])
+
+    upgrade(api, series[0]).ok()
+    upgrade(api, series[2], "--set=upgradeGate.timeoutSeconds=5").failed("health-failed")
+    upgrade(api, series[1]).ok()
+    upgrade(api, series[2]).ok()

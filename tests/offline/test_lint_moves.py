@@ -199,3 +199,41 @@ def test_renovate_preset_has_a_rule_for_each_next_hop(cli, write):
         ("/^v?(2[.]0[.]0)([+_].*)?$/", "/^v?(3[.]0[.]0)([+_].*)?$/"),
     ]
     cli("stack-preflight matrix --package=acme", *files).failed("is for -o renovate")
+
+
+@pytest.mark.parametrize(
+    ("choice", "is_refused"),
+    [
+        ({}, True),
+        ({"objectName": "old"}, True),
+        ({"selector": "tier=web,app.kubernetes.io/managed-by=Helm"}, True),
+        ({"clusterScoped": True}, True),
+        ({"objectName": "new"}, False),
+        ({"selector": "tier=db"}, False),
+        ({"resource": "ingresses"}, False),
+        ({"apiVersion": "example.org/v1"}, False),
+        ({"expression": "has(status.old)"}, False),
+    ],
+)
+def test_matrix_shows_an_object_that_a_health_check_wants_gone(cli, charts, choice, is_refused):
+    kind = {"apiVersion": "networking.k8s.io/v1", "kind": "NetworkPolicy"}
+    old = kind | {"metadata": {"name": "old", "labels": {"tier": "web"}}}
+    gone = {"name": "gone", "apiVersion": kind["apiVersion"], "resource": "networkpolicies", "absent": True} | choice
+    series = [
+        charts.make("2.0.0", old),
+        charts.make("2.0.1", old, health=[gone]),
+        charts.make("2.1.0"),
+        charts.make("2.2.0", old),
+        charts.make("3.0.0", health=[gone]),
+    ]
+    moves = cli("stack-preflight matrix -o json", *series).ok().json["moves"]
+    refused = {(move["from"], move["to"]): move["via"] for move in moves if "health-failed" in move["codes"]}
+    expected = {("2.0.0", "3.0.0"): ["2.1.0"], ("2.0.1", "3.0.0"): ["2.1.0"], ("2.2.0", "3.0.0"): []}
+    assert refused == (expected if is_refused else {})
+
+
+def test_move_that_waits_for_an_object_to_be_removed_by_hand_is_still_compared(cli, charts):
+    gone = {"name": "gone", "apiVersion": "apps/v1", "resource": "deployments", "objectName": "old", "absent": True}
+    old, new = charts.make("2.0.0", web("a"), workload("old")), charts.make("3.0.0", web("b"), health=[gone])
+    (message,) = messages(cli, old, new)
+    assert "changes spec.selector" in message

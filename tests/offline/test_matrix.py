@@ -140,8 +140,11 @@ def series(draw):
     )
     policies = st.sampled_from(draw(st.lists(policy, min_size=1, max_size=2)))
     chosen = sorted(set(POOL) - draw(st.sets(versions, max_size=20)))
-    bundles = [bundle(version, policy=draw(policies), migrations=migrations) for version in chosen]
-    return Series(bundles, unrecorded=[V(version) for version in draw(st.sets(st.sampled_from(POOL[:5]), max_size=2))])
+    health = [{"name": "gone", "apiVersion": "v1", "resource": "services", "absent": True}]
+    bundles = [bundle(version, policy=draw(policies), migrations=migrations, health=health) for version in chosen]
+    failing = {V(version): set(bundles[0].health) for version in draw(st.sets(versions, max_size=6))}
+    unrecorded = [V(version) for version in draw(st.sets(st.sampled_from(POOL[:5]), max_size=2))]
+    return Series(bundles, unrecorded=unrecorded, failing=failing)
 
 
 @settings(max_examples=30)

@@ -65,7 +65,8 @@ class _Moves:
             codes = set(self._series.answer(self._in_series[origin], self._in_series[target]).codes)
             if codes & _TOO_FAR or crossed_barriers(policy, self._releases[origin].version, goal):
                 return
-            if not codes:
+            # A customer who is refused for an object removes it by hand, and then makes the same move.
+            if codes <= {"health-failed"}:
                 yield origin
 
     def _changed_fields(self, origin: int, target: int) -> Iterator[Problem]:
