@@ -75,6 +75,9 @@ def configure(folder):
         "authentication": {"anonymous": {"enabled": True}, "webhook": {"enabled": False}},
         "authorization": {"mode": "AlwaysAllow"},
         "cgroupsPerQOS": False,
+        # Without those control groups, the kubelet panics when it resizes a pod. Now and then it tries to unasked,
+        # having lost its record of a container's resources.
+        "featureGates": {"InPlacePodVerticalScaling": False},
         "enforceNodeAllocatable": [],
         "evictionHard": {"memory.available": "10Mi"},
         "failSwapOn": False,
