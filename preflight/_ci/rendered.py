@@ -195,16 +195,17 @@ def _own_hooks(rendering: Rendering) -> list[tuple[Manifest, Hook]]:
     return [(job, hook) for job, hook in hooks if hook.inputs({})[0].stack == stack]
 
 
+def _reduced(found: Manifest, kind: str, labels: dict[str, str], **more: object) -> Manifest:
+    """Gives an object with the same name and namespace, and only these fields beside them."""
+    metadata = {"name": found.name, "namespace": found.namespace, "labels": labels}
+    return found._replace(body={"kind": kind, "metadata": metadata, **more})
+
+
 def _as_listed(found: Manifest) -> Manifest:
-    metadata = {"name": found.name, "namespace": found.namespace, "labels": found.labels | _HELMS_LABEL}
-    return found._replace(body={"apiVersion": found.body.get("apiVersion"), "kind": found.kind, "metadata": metadata})
+    return _reduced(found, found.kind, found.labels | _HELMS_LABEL, apiVersion=found.body.get("apiVersion"))
 
 
 def _essentials(found: Manifest) -> Iterator[Manifest]:
-    def small(kind: str, labels: dict[str, str], **more: object) -> Manifest:
-        metadata = {"name": found.name, "namespace": found.namespace, "labels": labels}
-        return found._replace(body={"kind": kind, "metadata": metadata, **more})
-
     labels = found.labels | _HELMS_LABEL
     template = dig(found.body, "spec", "template")
     containers = {
@@ -213,12 +214,12 @@ def _essentials(found: Manifest) -> Iterator[Manifest]:
     }
     pod = {"spec": {"template": {"metadata": {"labels": dig(template, "metadata", "labels")}, "spec": containers}}}
     if found.kind in (*WORKLOAD_KINDS, _CLAIM):
-        yield small(found.kind, labels, **pod)
+        yield _reduced(found, found.kind, labels, **pod)
     elif found.is_custom:
-        yield small(found.kind, labels, apiVersion=found.body["apiVersion"], **pod)
+        yield _reduced(found, found.kind, labels, apiVersion=found.body["apiVersion"], **pod)
     if found.kind == "StatefulSet":
         for claim in dig(found.body, "spec", "volumeClaimTemplates") or []:
             selected = dig(found.body, "spec", "selector", "matchLabels") or {}
-            yield small(_CLAIM, (dig(claim, "metadata", "labels") or {}) | selected)
+            yield _reduced(found, _CLAIM, (dig(claim, "metadata", "labels") or {}) | selected)
     if found.kind == "ConfigMap" and isinstance(data := found.body.get("data") or {}, dict):
-        yield small(found.kind, {}, data={key: str(text)[:_LONGEST_VERSION] for key, text in data.items()})
+        yield _reduced(found, found.kind, {}, data={key: str(text)[:_LONGEST_VERSION] for key, text in data.items()})

@@ -32,7 +32,8 @@ def lines_in_order(move: Move) -> Iterator[Finding]:
 
 def beyond_lines(move: Move) -> Iterator[str]:
     """Gives a note if `--to` names a target whose earlier lines this bundle cannot know."""
-    if move.target != move.bundle.version and move.bundle.policy.lines[-1].end <= move.target.core:
+    lines = move.bundle.policy.lines
+    if lines and move.target != move.bundle.version and lines[-1].end <= move.target.core:
         yield f"{move.target} is newer than this bundle's `lines`, so the move may skip one. Check with its own bundle."
 
 

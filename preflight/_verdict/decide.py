@@ -74,7 +74,7 @@ def decide(question: Question, facts: Facts) -> Decision:
     if move.mode == "enforce" and any(one.voids_route and one.severity == "refusal" for one in findings):
         findings = [finding for finding in findings if not finding.checkpoints]
     notes += installed.idle_adoption(move)
-    notes += versions.beyond_lines(move) if move.bundle.policy.lines else ()
+    notes += versions.beyond_lines(move)
     return in_mode(Decision(move, tuple(findings), tuple(used), tuple(notes)))
 
 
