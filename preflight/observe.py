@@ -91,9 +91,8 @@ def _with_what_is_present(request: Request, facts: Facts, reader: Reader) -> Fac
 
 
 def _with_finished(request: Request, facts: Facts, reader: Reader) -> Facts:
-    """Reads what the precheck has left, unless the marker shows that a gate has taken that in."""
-    is_gated = isinstance(facts.marker, Marker) and not facts.marker.precheck and facts.marker.mode != "off"
-    if is_gated or not facts.marker_name:
+    """Reads what the precheck alone has left. No marker shows whether a gate has taken that in."""
+    if not facts.marker_name:
         return facts
     finished = fact(partial(load_marker, reader, request.commands.namespace, finished_name(facts.marker_name)))
     if not isinstance(finished, Unreadable):

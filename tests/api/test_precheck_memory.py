@@ -8,7 +8,7 @@ import pytest
 from tests.api import test_whose_installation as whose
 from tests.api.test_precheck import follow, upgrade
 from tests.harness import marks
-from tests.harness.charts import GUARD, PRECHECK, SILENCED_GUARD, marked, render, statuses
+from tests.harness.charts import GUARD, PRECHECK, SILENCED_GUARD, WRITER, marked, render, statuses
 from tests.harness.kube import workload
 
 WITH_SEARCH = '{{ include "upgrade-gate.v1.precheck" (dict "context" . "vars" (dict "search" .Values.search)) }}'
@@ -64,6 +64,15 @@ def test_stop_whose_var_was_ever_true_still_holds(api, alone, check):
     whose.upgrade(api, alone("1.2.0", include=GUARD, **SEARCH)).ok()
     assert check(api, "2.0.0", **SEARCH).codes == {"stop-skipped": "refusal"}
     upgrade(api, alone("2.0.0", include=GUARD, **SEARCH)).failed("[stop-skipped]. No workload")
+
+
+@pytest.mark.parametrize(("include", "flags"), [(GUARD, ["--no-hooks"]), (WRITER, [])], ids=["no hooks", "writer"])
+def test_record_counts_after_a_release_in_which_no_gate_took_it_in(api, alone, include, flags):
+    upgrade(api, alone("1.0.0", include=WITH_SEARCH, **SEARCH), "--set=search=true").ok()
+    whose.upgrade(api, alone("1.1.0", include=include, **SEARCH), *flags).ok()
+    adoption = "--set-json=upgradeGate.adopt=" + json.dumps({"version": "1.1.0", "to": "2.0.0", "reason": "seen"})
+    for judge in (GUARD, SILENCED_GUARD):
+        whose.upgrade(api, alone("2.0.0", include=judge, **SEARCH), adoption).failed("skips the required stop 1.5")
 
 
 def test_release_that_the_installed_bundle_blocks_is_refused_until_a_newer_one_lifts_that(api, alone, check):

@@ -121,9 +121,7 @@ def compare(case, verdict):
     # With no gate behind it, the precheck refuses where it is in doubt, and no more goes back than the gate would.
     in_doubt = case.is_alone and case.runs is None and ("cannot be checked" in line or _adopts_in_doubt(case))
     has_irreversible = case.is_alone and '"irreversible": true' in (case.receipt or {}).get("declared", "")
-    # A gate takes in the last record before it writes such a marker, and so does not read it again.
-    remembers_more = case.is_alone and case.finished and case.marker and "precheckedAfter" not in case.marker
-    if not (in_doubt or has_irreversible or remembers_more or (case.is_alone and decision.verdict == "undecided")):
+    if not (in_doubt or has_irreversible or (case.is_alone and decision.verdict == "undecided")):
         assert codes <= refused, f"the precheck refuses what the gate does not: {sorted(codes - refused)}"
 
     if case.runs is not None and not has_unquoted_version(case.fields):

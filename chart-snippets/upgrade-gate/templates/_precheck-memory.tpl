@@ -17,12 +17,10 @@ Gives what the receipt and the records remember of earlier releases, as JSON. Ta
   {{- if $wasOn -}}{{- $switchedOn = append $switchedOn $name -}}{{- end -}}
 {{- end -}}
 
-{{- /* The oldest comes first. A gate has taken in the records that are older than its receipt. */ -}}
-{{- $sources := list $receipt -}}
-{{- if or $config.isAlone (last .).isOfRecords -}}{{- $sources = list $receipt $cluster.finished $cluster.marker -}}{{- end -}}
 {{- $recalls := dict -}}
 {{- $spent := list -}}
-{{- range $sources -}}
+{{- /* The oldest comes first. */ -}}
+{{- range list $receipt $cluster.finished $cluster.marker -}}
   {{- $switchedOn = concat $switchedOn (splitList " " (.switchedOn | default "")) -}}
   {{- $spent = concat $spent (regexFindAll `[0-9a-f]{16}` (.spentWaivers | default "") -1) -}}
   {{- with .recalls -}}{{- $recalls = include "upgrade-gate.v2._later-recalls" (list $recalls (fromJson .)) | fromJson -}}{{- end -}}
