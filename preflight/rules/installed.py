@@ -131,9 +131,9 @@ def receipt_stale(move: ObservedMove) -> Iterator[Finding]:
     baseline, recorded = move.baseline, move.receipt.lowest
     match baseline:
         case Drifted(violations=[_, *_]) if recorded and baseline.unchecked > recorded:
-            yield _unchecked(baseline, recorded, _after_a_jump_up(move, recorded, baseline.unchecked))
+            yield _unchecked(baseline, _after_a_jump_up(move, recorded, baseline.unchecked))
         case Drifted(violations=[_, *_], is_undone=False):
-            yield _unchecked(baseline, move.receipt.highest, _after_a_jump_back(move, baseline))
+            yield _unchecked(baseline, _after_a_jump_back(move, baseline))
         case MarkerMissing(legacy_error=Unreadable() as error):
             # The legacy marker might show a release from which even the recorded one is too far.
             cause = Unreadable(f"{_marker_is_gone(move)} {error}", f"{error.remedy}\n{_how_to_vouch(move)}")
@@ -150,11 +150,15 @@ def receipt_stale(move: ObservedMove) -> Iterator[Finding]:
             )
 
 
-def _unchecked(drifted: Drifted, recorded: Version | None, remedy: str) -> Finding:
+def _unchecked(drifted: Drifted, remedy: str) -> Finding:
+    receipt = drifted.receipt
+    said = f"The receipt says {receipt.version}" if receipt.version else "The receipt has no version"
+    if receipt.attempt:
+        said += f", with an unfinished move to {receipt.attempt.to}"
     return Finding(
         "receipt-stale",
         "refusal",
-        f"The receipt says {recorded}, and {drifted.unchecked} was applied last. That move {drifted.violations[0]}.",
+        f"{said}, and {drifted.unchecked} was applied last. That move {drifted.violations[0]}.",
         remedy,
         summary=f"finds no record that the move to {drifted.unchecked} was checked",
         step=SEE_BELOW,

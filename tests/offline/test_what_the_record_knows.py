@@ -9,7 +9,7 @@ from preflight.facts import Facts
 from preflight.record import recorded
 from receipt.changes import attempts, reports
 from receipt.marker import Marker
-from receipt.model import Waiver
+from receipt.model import Attempt, Waiver
 from receipt.settings import Settings
 from tests.offline.test_components import written
 from tests.world import A_WORKLOAD, STAMP, V, ask, at, bundle, codes
@@ -92,3 +92,10 @@ def test_unchecked_move_to_a_release_that_lacks_a_backport_is_found(declared, re
     receipt = reports.complete(written(bundle("1.4.7", **backport)), STAMP, "rewrite")
     marker = Marker(V("1.5.0"), downgrade="within-major", irreversible=declared)
     assert codes(ask(bundle("1.6.0", **backport), Facts(receipt, A_WORKLOAD, marker=marker))) == refusals
+
+
+def test_stale_receipt_is_quoted_with_its_own_version_and_not_that_of_its_attempt():
+    receipt = at("2.0.0", Attempt(lowest=V("2.0.0"), highest=V("3.0.0"), to=V("3.0.0")))
+    decision = ask(bundle("2.1.0"), Facts(receipt, A_WORKLOAD, marker=Marker(V("1.0.0")), marker_name="marker"))
+    said = "The receipt says 2.0.0, with an unfinished move to 3.0.0, and 1.0.0 was applied last."
+    assert decision.refusals[0].message.startswith(said)
