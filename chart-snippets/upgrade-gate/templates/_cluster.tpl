@@ -34,7 +34,7 @@ A forbidden lookup fails the rendering. So where a gate follows, the precheck re
 {{- $staysAtWhatHasRun := and (eq (toString $cluster.marker.version) $config.version) (eq (toString $cluster.marker.ran) $config.version) -}}
 {{- $needsRollouts := and $config.markerName (not $staysAtWhatHasRun) -}}
 {{- if and (include "upgrade-gate.v2._sees-workloads" $config) (or $needsRollouts (not $showsAVersion)) -}}
-  {{- $objects := include "upgrade-gate.v2._list-objects" (list $config $config.bundle.footprint) | fromJson -}}
+  {{- $objects := include "upgrade-gate.v2._list-objects" (dict "config" $config "footprint" $config.bundle.footprint "withClaims" (not $showsAVersion)) | fromJson -}}
   {{- $footprint := include "upgrade-gate.v2._footprint" (list $config (dict "objects" $objects "traces" $cluster.traces)) | fromJson -}}
   {{- if $needsRollouts -}}
     {{- $rollouts := list -}}

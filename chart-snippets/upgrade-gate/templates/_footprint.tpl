@@ -44,14 +44,14 @@ In a subchart, the objects of other charts do not count.
 {{- end -}}
 
 {{/*
-Gives hasCluster, and as items every workload and claim in a footprint's namespaces, as JSON. Takes config and the footprint.
+Gives hasCluster, and as items every workload in a footprint's namespaces, as JSON. Takes config, footprint, and withClaims to add claims.
 Each has group, name, namespace, labels, images, its pods' instance label, the release that Helm has marked it with, whether it has
 an owner, and whether the footprint selects it. A workload that may be ours also has its rollout, as in _rollouts.tpl.
 */}}
 {{- define "upgrade-gate.v2._list-objects" -}}
-{{- $config := first . -}}
+{{- $config := .config -}}
 {{- $selectors := dict -}}
-{{- range last . -}}
+{{- range .footprint -}}
   {{- if and (not .resource) (include "upgrade-gate.v2._applies" (list $config .)) -}}
     {{- $namespace := include "upgrade-gate.v2._namespace-of" (list $config .) -}}
     {{- $_ := set $selectors $namespace (append (get $selectors $namespace | default list) (include "upgrade-gate.v2._with-vars" (list $config .selector))) -}}
@@ -66,7 +66,7 @@ an owner, and whether the footprint selects it. A workload that may be ours also
   {{- $lists := dict -}}
   {{- range $kind := list "Deployment" "StatefulSet" "DaemonSet" -}}{{- $_ := set $lists $kind (lookup "apps/v1" $kind $namespace "") -}}{{- end -}}
   {{- /* The chart grants a list of claims only where the footprint looks. */ -}}
-  {{- if hasKey $selectors $namespace -}}{{- $_ := set $lists "PersistentVolumeClaim" (lookup "v1" "PersistentVolumeClaim" $namespace "") -}}{{- end -}}
+  {{- if and $.withClaims (hasKey $selectors $namespace) -}}{{- $_ := set $lists "PersistentVolumeClaim" (lookup "v1" "PersistentVolumeClaim" $namespace "") -}}{{- end -}}
   {{- range $kind, $list := $lists -}}
     {{- $hasCluster = or $hasCluster (not (empty $list)) -}}
     {{- range $list.items -}}

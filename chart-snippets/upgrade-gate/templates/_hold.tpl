@@ -53,7 +53,7 @@ A first install over workloads or volume claims that are there already is a take
 {{- $objects := $config.cluster.objects -}}
 {{- if not $objects -}}
   {{- $usual := list (dict "selector" "app.kubernetes.io/instance=${release}") -}}
-  {{- $objects = include "upgrade-gate.v2._list-objects" (list $config ($config.bundle.footprint | default $usual)) | fromJson -}}
+  {{- $objects = include "upgrade-gate.v2._list-objects" (dict "config" $config "footprint" ($config.bundle.footprint | default $usual) "withClaims" true) | fromJson -}}
 {{- end -}}
 {{- range $objects.items -}}
   {{- $instance := get .labels "app.kubernetes.io/instance" -}}
