@@ -9,7 +9,7 @@ from preflight.facts import Present
 from preflight.request import Request
 from receipt.bundle import Footprint
 from receipt.errors import NotServed, Unreadable
-from receipt.objects import WORKLOAD_KINDS, Manifest, Reader, Resource, annotations_of, labels_of
+from receipt.objects import WORKLOAD_KINDS, Manifest, Reader, Resource, annotations_of, labels_of, release_name
 from receipt.probes import chart_of, names_another_chart
 from receipt.text import suggest
 
@@ -128,9 +128,8 @@ def releases_of_the_chart(reader: Reader, request: Request) -> tuple[str, ...]:
     for namespace, kind in product((request.commands.namespace, None), WORKLOAD_KINDS):
         with suppress(Unreadable):
             for workload in reader.objects(Resource.of_workloads(kind, namespace), metadata_only=True):
-                labels = labels_of(workload)
-                release = annotations_of(workload).get("meta.helm.sh/release-name") or labels.get(_INSTANCE)
-                if release and chart_of(labels) in request.chart_names:
+                release = release_name(workload)
+                if release and chart_of(labels_of(workload)) in request.chart_names:
                     # A chart works out its instance from the release, and a bundle alone does not.
                     instance = "" if request.is_from_a_chart else f" --instance {release}"
                     found.add(f"--release {release}{instance} -n {workload['metadata']['namespace']}")

@@ -29,7 +29,7 @@ def decide_and_record(request: Request, facts: Facts, store: Store, stamp: Stamp
             raise problem
         if not isinstance(facts.receipt, Unreadable):
             again = decide(request, replace(facts, receipt=receipt))
-            # The baseline chose which other facts were read. From another one, some may be missing.
+            # The other facts were read beside the first receipt, and may not fit another baseline.
             if _versions(again.move.baseline) != _versions(decision.move.baseline):
                 raise Unreadable("What the receipt says is installed changed while the gate ran.", "Try again.")
             decision = again

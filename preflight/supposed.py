@@ -11,9 +11,6 @@ from receipt.bundle import Bundle
 from receipt.model import Receipt, Task
 from receipt.version import Version
 
-# As `--from` takes them.
-FRESH = "fresh"
-UNRECORDED = "unrecorded"
 _SOMETHING = Present("an existing installation")
 
 
@@ -42,9 +39,9 @@ def without_gate(decision: Decision) -> Decision:
 
 
 def suppose(origin: Version | str, bundle: Bundle) -> Facts:
-    """A cluster that runs a version and has finished its migrations, or a FRESH or an UNRECORDED one."""
+    """A cluster that runs a version and has finished its migrations, or a "fresh" or an "unrecorded" one."""
     if isinstance(origin, str):
-        return Facts(present=_SOMETHING if origin == UNRECORDED else None, supposed=True)
+        return Facts(present=_SOMETHING if origin == "unrecorded" else None, supposed=True)
     done = Task(state="complete")
     migrations = {m.id: done for m in bundle.migrations if m.enabled and m.introduced_in <= bundle.policy.rank(origin)}
     return Facts(Receipt(version=origin, migrations=migrations), supposed=True)
@@ -55,7 +52,7 @@ def foresee(request: Request, facts: Facts) -> Decision:
     decision, bundle = decide(request, facts), request.bundle
     if not predates_receipts(bundle, decision.move.baseline.installed):
         return decision
-    missing = receipt_missing(ObservedMove(request, suppose(UNRECORDED, bundle)))
+    missing = receipt_missing(ObservedMove(request, suppose("unrecorded", bundle)))
     return replace(decision, findings=(*missing, *decision.findings))
 
 

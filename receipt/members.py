@@ -10,7 +10,16 @@ from receipt.changes.completion import Seen, Sighting, pinned_of
 from receipt.errors import Unreadable, fact
 from receipt.live_checks import Member
 from receipt.names import check_name, check_namespace
-from receipt.objects import WORKLOAD_KINDS, Manifest, Reader, Resource, labels_of
+from receipt.objects import (
+    LABEL_LENGTH,
+    WORKLOAD_KINDS,
+    Manifest,
+    Reader,
+    Resource,
+    annotations_of,
+    labels_of,
+    release_name,
+)
 from receipt.probes import Probe, chart_of, read_helm_record
 from receipt.settings import Settings
 
@@ -18,7 +27,6 @@ K = TypeVar("K")
 T = TypeVar("T")
 
 _SIDE_BY_SIDE = 4
-_LABEL_LENGTH = 63
 
 
 def read_members(
@@ -55,9 +63,9 @@ def workloads_of(reader: Reader, namespaces: Iterable[str]) -> Iterator[tuple[tu
     """Each workload's release, as its namespace and name, then its kind and its metadata."""
     for namespace in namespaces:
         for kind in WORKLOAD_KINDS:
-            for metadata in (found["metadata"] for found in _workloads(reader, namespace, kind)):
-                home = (metadata.get("annotations") or {}).get("meta.helm.sh/release-namespace", namespace)
-                yield (home, _release_name(metadata) or ""), kind, metadata
+            for workload in _workloads(reader, namespace, kind):
+                home = annotations_of(workload).get("meta.helm.sh/release-namespace", namespace)
+                yield (home, release_name(workload) or ""), kind, workload["metadata"]
 
 
 def _all_at_once(reads: Mapping[K, Callable[[], T]]) -> dict[K, T | Unreadable]:
@@ -81,8 +89,8 @@ def _from_labels(
         if isinstance(found, Unreadable):
             return found
         for workload in found:
-            if _release_name(metadata := workload["metadata"]) == member.name:
-                shown = _in_label(member, f"{kind} {metadata['name']}", workload)
+            if release_name(workload) == member.name:
+                shown = _in_label(member, f"{kind} {workload['metadata']['name']}", workload)
                 sightings += [one._replace(is_ready=_is_ready(workload)) for one in shown]
     return tuple(sightings)
 
@@ -93,13 +101,6 @@ def _is_ready(workload: dict[str, Any]) -> bool:
     wanted = workload.get("spec", {}).get("replicas", status.get("desiredNumberScheduled", 0))
     ready = status.get("readyReplicas", status.get("numberReady", 0))
     return bool(ready >= wanted and not status.get("unavailableReplicas"))
-
-
-def _release_name(metadata: dict[str, Any]) -> str | None:
-    """An object's release, from Helm's annotation or, where a tool only renders the chart, from its labels."""
-    labels, annotations = metadata.get("labels") or {}, metadata.get("annotations") or {}
-    name = annotations.get("meta.helm.sh/release-name") or labels.get("app.kubernetes.io/instance")
-    return name or labels.get("release")
 
 
 def _in_label(member: Member, where: str, workload: Manifest) -> Iterator[Sighting]:
@@ -113,7 +114,7 @@ def _in_label(member: Member, where: str, workload: Manifest) -> Iterator[Sighti
 
 def _is_cut_short(value: str, member: Member) -> bool:
     """True for the member's own label, cut to fit. With less than its x.y.z left, it would match other versions too."""
-    is_full = len(value) >= _LABEL_LENGTH - 1
+    is_full = len(value) >= LABEL_LENGTH - 1
     has_numbers = value.startswith(f"{member.chart}-{member.version.core}")
     return is_full and has_numbers and f"{member.chart}-{member.version}".startswith(value)
 

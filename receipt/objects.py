@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 Manifest = dict[str, Any]
 
+LABEL_LENGTH = 63
 WORKLOAD_KINDS = ("Deployment", "StatefulSet", "DaemonSet")
 
 
@@ -68,3 +69,10 @@ def labels_of(manifest: Manifest) -> dict[str, str]:
 
 def annotations_of(manifest: Manifest) -> dict[str, str]:
     return manifest.get("metadata", {}).get("annotations") or {}
+
+
+def release_name(manifest: Manifest) -> str | None:
+    """An object's release, from Helm's annotation or, where a tool only renders the chart, from its labels."""
+    labels = labels_of(manifest)
+    marked = annotations_of(manifest).get("meta.helm.sh/release-name")
+    return marked or labels.get("app.kubernetes.io/instance") or labels.get("release")

@@ -52,6 +52,11 @@ def suggest(word: str, known: Iterable[str]) -> str:
     return f"Known: {', '.join(choices) or 'none'}."
 
 
+def because(reason: str) -> str:
+    """A vendor's reason, to put before the full stop of a sentence. A bundle words each to follow "it"."""
+    return f": it {reason.rstrip('.')}" if reason else ""
+
+
 def one_line(text: str) -> str:
     """Joins a text into one line, so that someone else's text cannot look like lines of ours."""
     return " ".join(text.split())

@@ -9,6 +9,7 @@ from receipt.errors import Unreadable
 from receipt.policy import Barrier
 from receipt.safety.move import Finding
 from receipt.safety.rules import barrier_finding
+from receipt.text import because
 from receipt.version import Version
 
 
@@ -28,8 +29,7 @@ def chart_barriers(move: ObservedMove) -> Iterator[Finding]:
     needed = [replace(one, enabled=move.data_needs(one, move.target.successor)) for one in bundle.chart_barriers]
     for barrier in crossed_chart_barriers(replace(bundle, chart_barriers=tuple(needed)), installed):
         finding = barrier_finding(move, barrier, f"chart-{barrier.name}", "its chart")
-        because = f": it {barrier.reason.rstrip('.')}" if barrier.reason else ""
-        work = f"needs manual work before {barrier.name}{because}."
+        work = f"needs manual work before {barrier.name}{because(barrier.reason)}."
         if installed:
             yield finding._replace(message=f"The chart goes from {installed} to {bundle.chart_version}, and {work}")
         elif isinstance(shown, Unreadable):

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 from receipt.model import Guard, Lock
 from receipt.names import RECEIPT_SUFFIX
+from receipt.objects import LABEL_LENGTH
 from receipt.probes import CHART_LABEL
 from receipt.version import FOURTH_NUMBER
 
 API_VERSION = "admissionregistration.k8s.io/v1"
 
-_LABEL_LENGTH = 63
 _NAME_LABEL = "app.kubernetes.io/name"
 _VERSION = r"[vV]?[0-9]+([._].*)?"
 _BARE_VERSION = r"^[vV]?[0-9]"
@@ -173,8 +173,8 @@ def _value_pattern(guards: list[Guard]) -> str:
     forms = []
     for guard in guards:
         forms.append(f"({re.escape(guard.chart)}-)?{_version_pattern(guard.value)}")
-        if len(whole := f"{guard.chart}-{guard.value}") >= _LABEL_LENGTH:
-            forms.append(re.escape(whole[:_LABEL_LENGTH].rstrip("-._")))
+        if len(whole := f"{guard.chart}-{guard.value}") >= LABEL_LENGTH:
+            forms.append(re.escape(whole[:LABEL_LENGTH].rstrip("-._")))
     return f"^({'|'.join(forms)})$"
 
 

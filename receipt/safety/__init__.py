@@ -6,5 +6,6 @@ rules      the rules on versions and migrations
 ranges     the ranges of releases that a move must not jump
 route      the shortest way through those
 tasks      what became of a migration's task, and what to do about it
+codes      the findings that a waiver can lift
 commands   the commands in a remedy
 """

@@ -5,6 +5,7 @@ from itertools import chain, islice
 from typing import NamedTuple
 
 from receipt.policy import Barrier, Line, Policy, Stop
+from receipt.text import because
 from receipt.version import Version
 
 # A jump to a date-like version can skip millions of lines. The first of them make the point.
@@ -25,8 +26,7 @@ class Range(NamedTuple):
 
 
 def range_of(stop: Stop) -> Range:
-    because = f": it {stop.reason.rstrip('.')}" if stop.reason else ""
-    return Range(stop.version, stop.below, f"{stop.name} is a required stop{because}")
+    return Range(stop.version, stop.below, f"{stop.name} is a required stop{because(stop.reason)}")
 
 
 def line_of(policy: Policy, version: Version, reason: str) -> Range:

@@ -21,6 +21,7 @@ from receipt.safety.ranges import (
     skipped_lines,
 )
 from receipt.safety.route import way_up
+from receipt.text import because
 from receipt.version import Version
 
 _FOLLOW_ROUTE = "Install each release of the route in turn."
@@ -37,13 +38,12 @@ def barriers(move: Move) -> Iterator[Finding]:
 
 def barrier_finding(move: Move, barrier: Barrier, subject: str, software: str) -> Finding:
     """Words the finding for a barrier, which may be the stack's or a component's."""
-    because = f": it {barrier.reason.rstrip('.')}" if barrier.reason else ""
     work = "Do the manual work that the vendor describes" + (f" at {barrier.url}" if barrier.url else "")
     waive = f"Once it is done, waive this:{move.commands.waive('barrier-crossed', move.target, subject)}"
     return Finding(
         "barrier-crossed",
         "refusal",
-        f"{software} needs manual work before {barrier.name} or later{because}.",
+        f"{software} needs manual work before {barrier.name} or later{because(barrier.reason)}.",
         f"{_nearer_goal(move)}{work}\n{waive}",
         subject,
         f"needs manual work to take {software} to {barrier.name}",
@@ -200,7 +200,7 @@ def blocked(move: Move) -> Iterator[Finding]:
         yield Finding(
             "version-blocked",
             "refusal",
-            f"{move.target} is blocked{_because(entry)}",
+            f"{move.target} is blocked{because(entry.reason)}.",
             _way_on(entry, move.target),
             summary="installs a blocked release",
             step="choose a later release",
@@ -213,12 +213,8 @@ def running_blocked(move: Move) -> Iterator[Finding]:
     running = move.baseline.last_applied or move.baseline.highest
     if running and (entry := move.policy.block_on(running)):
         remedy = _way_on(entry, running) if entry.holds(move.target) else ""
-        message = f"This cluster runs {running}, which is blocked{_because(entry)}"
+        message = f"This cluster runs {running}, which is blocked{because(entry.reason)}."
         yield Finding("running-blocked", "warning", message, remedy, url=entry.url)
-
-
-def _because(entry: Blocked) -> str:
-    return f": it {entry.reason.rstrip('.')}." if entry.reason else "."
 
 
 def _way_on(entry: Blocked, version: Version) -> str:

@@ -16,7 +16,6 @@ SILENCE = """{{- $silence := dict "dryRunOfRevision" (toString .Release.Revision
 {{- $_ := set .Values "upgradeGate" (merge $silence (.Values.upgradeGate | default dict)) -}}
 """
 SILENCED_GUARD = SILENCE + GUARD
-# The earlier name, which tests/model and tests/offline still use.
 # What a chart with version 0.3.0 of the library, or an earlier one, may include.
 OLD_HOOKS = '{{ include "upgrade-gate.v1.hooks" . }}'
 PRECHECK = '{{ include "upgrade-gate.v1.precheck" . }}'
