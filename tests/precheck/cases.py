@@ -170,7 +170,7 @@ def _plain_cluster(case, chance, version):
     reports = {name: chance.choice(states) for name in started if chance.random() < 0.85}
     label = version.replace("+", "_")
     others = ["by hand", "uninstalled", "label", "image", "key", "renamed", "unversioned", "lost", "fresh"]
-    match chance.choice(["recorded"] * 8 + others):
+    match chance.choice(["recorded"] * 8 + ["uninstalled"] * 2 + others):
         case "recorded":
             installed = {"downgrade": chance.choice(STORED_DOWNGRADES)} if chance.random() < 0.3 else {}
             installed |= {"switches": {"search": chance.random() < 0.5}} if chance.random() < 0.5 else {}
