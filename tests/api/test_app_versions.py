@@ -199,11 +199,13 @@ def test_route_leads_through_an_ungated_release_that_shows_its_version(api, tmp_
         series.append(chart)
     api.run("stack-preflight", "init", series[-1]).ok()
     api.run("stack-preflight", "lint", *series).ok()
-    assert "2.4.0 -> 2.10.0 -> 2.11.0" in api.run("stack-preflight", "matrix", *series).out
+    route = "2.4.0 (chart 1.4.0) -> 2.10.0 (chart 1.10.0) -> 2.11.0 (chart 1.11.0)"
+    assert route in api.run("stack-preflight", "matrix", *series).out
     with (series[-1] / "bundle.yaml").open("a") as file:
         file.write("policy: {step: minor, maxSteps: 2}\n")
     api.run("stack-preflight", "lint", *series).ok()
-    assert "2.4.0 -> 2.6.0 -> 2.8.0 -> 2.10.0 -> 2.11.0" in api.run("stack-preflight", "matrix", *series).out
+    route = " -> ".join(f"2.{minor}.0 (chart 1.{minor}.0)" for minor in (4, 6, 8, 10, 11))
+    assert route in api.run("stack-preflight", "matrix", *series).out
 
 
 def test_vendor_can_choose_the_charts_version(api, tmp_path):
