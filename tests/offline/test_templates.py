@@ -76,6 +76,14 @@ def test_operators_image_settings_win_over_the_vendors(charts, flags, image):
     assert (spec["containers"][0]["image"], spec["imagePullSecrets"]) == (image, [{"name": "a"}, {"name": "b"}])
 
 
+def test_image_of_an_earlier_release_fails_the_rendering_wherever_a_pod_would_run_it(charts):
+    old = "--set=upgradeGate.image.tag=0.3.0"
+    with pytest.raises(RuntimeError, match=r"upgrade-gate:0\.3\.0 is older than the library"):
+        render(charts.make("2.0.0"), old)
+    for way_on in ("image.tag=null", "image.tag=9.0.0", "image.repository=own-numbers", "mode=off"):
+        assert render(charts.make("2.0.0"), old, f"--set=upgradeGate.{way_on}")
+
+
 def test_pods_have_limits_and_a_mesh_opt_out_that_can_be_removed(charts):
     chart = charts.make("2.0.0")
     template = pod(render(chart))
@@ -146,6 +154,7 @@ def test_auto_upgrade_keeps_to_its_namespace_unless_told_otherwise(charts):
     ("setting", "message"),
     [
         ("image.tag=latest", "must not be 'latest'"),
+        ("image.tag=0.3.0", "is older than the library"),
         ("max=all", "patch, minor or major"),
         ("activeDeadlineSeconds=600", "above"),
     ],

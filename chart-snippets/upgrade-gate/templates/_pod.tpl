@@ -1,6 +1,7 @@
 {{/* Gives one of our containers, as JSON. Takes config, name, command, and perhaps env and mounts. */}}
 {{- define "upgrade-gate.v2._container" -}}
 {{- $values := .config.values -}}
+{{- include "upgrade-gate.v2._check-image" .config -}}
 {{- /* No runAsUser: OpenShift assigns its own, and the image's USER is numeric. */ -}}
 {{- $security := dict "runAsNonRoot" true "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true
   "capabilities" (dict "drop" (list "ALL")) "seccompProfile" (dict "type" "RuntimeDefault") -}}
@@ -21,6 +22,16 @@
   "securityContext" $security
   "terminationMessagePolicy" "FallbackToLogsOnError") .config.image
   | toJson -}}
+{{- end -}}
+
+{{/* Fails on the image of an earlier release, which would miss what this library hands it. Takes config. */}}
+{{- define "upgrade-gate.v2._check-image" -}}
+{{- $name := base .image.image -}}
+{{- $tag := splitList ":" $name | last -}}
+{{- $own := include "upgrade-gate.v2._own-version" . -}}
+{{- if and (regexMatch `^upgrade-gate(-helm)?:\d+\.\d+\.\d+$` $name) (semverCompare (print "<" $own) $tag) -}}
+  {{- fail (printf "upgrade-gate: the image %s is older than the library, which needs %s. Remove its tag from the include or from the values under %s, or raise it." .image.image $own .valuesKey) -}}
+{{- end -}}
 {{- end -}}
 
 {{/*
