@@ -6,5 +6,5 @@ What is read   helm, helmfile, its member_charts, and repository. manifests hold
 Other products catalogue has the rules of charts and images that carry none, and the command that lists them
 Many releases  series reads them and judges every move. changes compares their objects. problems is what is found
 What is shown  renovate writes the preset of matrix. suggestions writes entries for a vendor to paste
-One release    walk moves it from chart to chart on a cluster
+One release    walk moves it from chart to chart on a cluster. barriers adds or hides those while a route is planned
 """

@@ -1,11 +1,10 @@
 """The moves that a customer should be offered: those that the gate allows, but for what is known to go wrong."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import pairwise
 
-from receipt.bundle import Bundle
 from receipt.safety.route import Hop
+from stack_tools.barriers import with_barriers_of
 from stack_tools.series.breakage import Breakage
 from stack_tools.series.moves import Answer
 from stack_tools.series.releases import Release
@@ -54,11 +53,4 @@ class Offers:
 
 def _with_newest_barriers(releases: Sequence[Release]) -> list[Release]:
     newest = releases[-1].bundle
-    if not (newest.policy.barriers or newest.chart_barriers):
-        return list(releases)
-
-    def with_barriers(bundle: Bundle) -> Bundle:
-        policy = replace(bundle.policy, barriers=(*bundle.policy.barriers, *newest.policy.barriers))
-        return replace(bundle, policy=policy, chart_barriers=(*bundle.chart_barriers, *newest.chart_barriers))
-
-    return [release._replace(bundle=with_barriers(release.bundle)) for release in releases]
+    return [release._replace(bundle=with_barriers_of(newest, release.bundle)) for release in releases]

@@ -13,10 +13,10 @@ from preflight.request import Request
 from receipt.bundle import Bundle
 from receipt.errors import BadInput, GateError, Unreadable, explain
 from receipt.model import Receipt, Task
-from receipt.policy import Barrier, Blocked
 from receipt.store import ConfigMapStore
 from receipt.text import warn
 from receipt.version import Version
+from stack_tools.barriers import with_barriers_of
 from stack_tools.helm.flags import KEEP_VALUES
 from stack_tools.upgrade.outcome import Stopped
 from stack_tools.upgrade.plan import Chart
@@ -43,12 +43,8 @@ class Step(NamedTuple):
 class Gates:
     def __init__(self, release: Release, walker: Walker) -> None:
         self._release, self._walker = release, walker
-        self._blocked: tuple[Blocked, ...] = ()
-        self._barriers: tuple[Barrier, ...] = ()
-
-    def set_later_policy(self, blocked: tuple[Blocked, ...], barriers: tuple[Barrier, ...]) -> None:
-        """Sets the blocked releases and barriers that later releases declare, and a hop's own bundle may not know."""
-        self._blocked, self._barriers = blocked, barriers
+        # Its blocked releases and its barriers count for every hop, whose own bundle may not know them.
+        self.later_rules: Bundle | None = None
 
     def own_bundle(self, chart: Chart) -> Bundle | None:
         """The chart's bundle with the release's vars. None if the chart cannot be rendered yet."""
@@ -108,7 +104,7 @@ class Gates:
             advice = f"If {chart.version} was made for a newer stack-preflight, use that one, or upgrade by hand."
             advice += f"\n{HOW_TO_KEEP_VALUES}"
             raise BadInput(f"The hooks of {chart.version} could not be read: {error}\n{advice}") from None
-        return [self._with_later_policy(request, chart) for request in requests]
+        return [self._with_later_rules(request, chart) for request in requests]
 
     def _requests_from_route(self, chart: Chart, earlier: list[Decision]) -> list[Request]:
         """Makes requests from the bundle alone, with no vars: stops with `when` and unreported migrations drop out."""
@@ -116,17 +112,13 @@ class Gates:
         policy = replace(chart.bundle.policy, stops=tuple(stop for stop in chart.bundle.policy.stops if not stop.when))
         bundle = replace(chart.bundle, policy=policy, migrations=optional)
         own = [decision.move.request for decision in earlier if self._is_own(decision.move.request, chart)]
-        return [
-            self._with_later_policy(replace(request, bundle=bundle, target=chart.version), chart) for request in own
-        ]
+        return [self._with_later_rules(replace(request, bundle=bundle, target=chart.version), chart) for request in own]
 
-    def _with_later_policy(self, request: Request, chart: Chart) -> Request:
-        if not self._is_own(request, chart):
+    def _with_later_rules(self, request: Request, chart: Chart) -> Request:
+        if not (self.later_rules and self._is_own(request, chart)):
             return request
-        bundle = request.bundle.with_blocked(self._blocked)
-        barriers = {barrier.version: barrier for barrier in (*self._barriers, *bundle.policy.barriers)}
-        policy = replace(bundle.policy, barriers=tuple(barriers.values()))
-        return replace(request, bundle=replace(bundle, policy=policy))
+        bundle = with_barriers_of(self.later_rules, request.bundle).with_blocked(self.later_rules.policy.blocked)
+        return replace(request, bundle=replace(bundle, chart_version=chart.chart_version or chart.version))
 
     def _is_own(self, request: Request, chart: Chart) -> bool:
         """Whether the request is the chart's own, and not that of a subchart, which has its own versions."""

@@ -16,15 +16,17 @@ from receipt.probes import LegacyProbe
 from receipt.safety.route import Hop
 from receipt.validation import keys_of
 from receipt.version import Version
+from stack_tools.barriers import with_barriers_of, without_barriers
 from stack_tools.helm.charts import Source, bundle_with_no_rules, read_source, title_of
 from stack_tools.repository.charts import Bound, Repository
 
-_ROUTE_KEYS = ("stack", "version", "policy", "migrations", "legacyMarker")
+_ROUTE_KEYS = ("stack", "version", "policy", "chartBarriers", "migrations", "legacyMarker")
 # What the entries under each key are, within those.
 _ENTRIES = {
     "policy": Policy,
     "stops": Stop,
     "barriers": Barrier,
+    "chartBarriers": Barrier,
     "blocked": Blocked,
     "migrations": Migration,
     "legacyMarker": LegacyProbe,
@@ -52,14 +54,11 @@ class Planner:
         newest = self.newest()
         if not newest:
             raise Unreadable("The repository has no stable release of the chart.", "Check the chart's name.")
-        self.latest = newest.version
-        self._policy = newest.bundle.policy
-        self.blocked = newest.bundle.policy.blocked
-        self._newest = newest
+        self._newest, self.latest, self._policy = newest, newest.version, newest.bundle.policy
 
-    def barriers(self, goal: Chart) -> tuple[Barrier, ...]:
-        """The barriers of the newest release and of the goal, as far as they hold for this customer."""
-        return (*self._for_this_customer(self._newest).policy.barriers, *self._for_this_customer(goal).policy.barriers)
+    def later_rules(self, goal: Chart) -> Bundle:
+        """The newest bundle, with the goal's barriers too, as far as they hold for this customer."""
+        return with_barriers_of(self._for_this_customer(goal), self._for_this_customer(self._newest))
 
     def is_past(self, installed: Version, goal: Version) -> bool:
         """Whether `installed` is above the goal. Where suffixes are ignored, a release is not past its own hotfix."""
@@ -78,7 +77,7 @@ class Planner:
     def newest_usable(self, above: Version, *bounds: Bound, without: tuple[Version, ...] = ()) -> Chart | None:
         """The newest stable release above a version that is not blocked."""
         floor = (">=", above.core) if self._policy.rank(above).is_prerelease else (">", above.core)
-        blocked = [entry.version for entry in self.blocked if not entry.end]
+        blocked = [entry.version for entry in self._policy.blocked if not entry.end]
         chart = self.newest(floor, *bounds, without=(*without, *blocked))
         if chart and (entry := self._policy.block_on(chart.version)):
             return self.newest_usable(above, *bounds, ("<", entry.version.core), without=without)
@@ -93,7 +92,7 @@ class Planner:
 
     def next_towards(self, chart: Chart, installed: Version) -> Chart:
         """The next release on the way to a chart. The release for a first hop may have a route of its own."""
-        bundle = self._to_plan_by(chart)
+        bundle = without_barriers(self._for_this_customer(chart))
         route = foresee(Request(bundle, chart.version, datetime.now(UTC)), suppose(installed, bundle)).route
         nearer = self.first_of(route, installed)
         return self.next_towards(nearer, installed) if nearer else chart
@@ -109,16 +108,10 @@ class Planner:
     def _for_this_customer(self, chart: Chart) -> Bundle:
         """The chart's bundle with the entries that hold for this customer, or all of them if that is not known."""
         bundle, policy = chart.bundle, chart.bundle.policy
-        conditions = [one.when for one in policy.stops] + [one.when for one in policy.barriers]
-        if any([*conditions, *(one.when for one in bundle.migrations)]) and (own := self._for_customer(chart)):
-            return replace(bundle, policy=own.policy, migrations=own.migrations)
+        entries = (*policy.stops, *policy.barriers, *bundle.chart_barriers, *bundle.migrations)
+        if any(entry.when for entry in entries) and (own := self._for_customer(chart)):
+            return replace(bundle, policy=own.policy, chart_barriers=own.chart_barriers, migrations=own.migrations)
         return bundle
-
-    def _to_plan_by(self, chart: Chart) -> Bundle:
-        bundle = self._for_this_customer(chart)
-        # A barrier would hide the hops before it. The gate of the hop that crosses it refuses.
-        step = "any" if bundle.policy.step == "none" else bundle.policy.step
-        return replace(bundle, policy=replace(bundle.policy, step=step, barriers=()))
 
     def _chart(self, source: Source) -> Chart:
         path, document, name, version, _ = source

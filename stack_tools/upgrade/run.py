@@ -48,7 +48,7 @@ class Run:
         self._planner = Planner(self._repository, deployed.chart, self._gates.own_bundle)
 
         goal = self._goal(deployed.version)
-        self._gates.set_later_policy(self._planner.blocked, self._planner.barriers(goal))
+        self._gates.later_rules = self._planner.later_rules(goal)
         self._outcome.goal = goal.version
         warn(f"{self._release.name} is at {self._title(deployed.version)}. Aiming for {goal.title}.")
         if self._options.dry_run:

@@ -10,7 +10,7 @@ from stack_tools.rehearse.script import RenderedRelease, write_script
 from stack_tools.series.releases import SeriesOptions, read_releases
 from stack_tools.series.traces import series_of
 from tests.api.test_whose_installation import OWN_LABEL, UNGATED, upgrade
-from tests.harness import tools
+from tests.harness import marks, tools
 from tests.harness.charts import SILENCE, labelled, render, running
 from tests.harness.repositories import Repository
 from tests.world import V
@@ -134,6 +134,17 @@ def test_upgrade_names_the_charts_and_stops_at_the_barrier(api, release, tmp_pat
         "acme would go 5.0.0 (chart 1.0.0) -> 6.0.0 (chart 1.1.0).",
         "The move from 6.0.0 (chart 1.1.0) to 7.0.0 (chart 2.0.0) is refused: barrier-crossed.",
     )
+
+
+@pytest.mark.parametrize("installed", [0, marks.release(1)], ids=["later hop", "first hop"])
+def test_upgrade_stops_at_a_barrier_that_only_a_later_chart_declares(api, release, tmp_path, installed):
+    series = [release("1.0.0", "5.0.0"), release("1.1.0", "6.0.0"), release("2.0.0", "7.0.0")]
+    upgrade(api, series[installed]).ok()
+    with Repository(api, tmp_path, "http").serving() as repository:
+        repository.publish(*series, release("2.1.0", "8.0.0", **BARRIER))
+        flags = ["acme", "acme", "--repo", repository.url, "--credentials", repository.credentials, "--dry-run"]
+        result = api.program("stack-preflight", "upgrade", *flags)
+    result.failed("The move from 6.0.0 (chart 1.1.0) to 7.0.0 (chart 2.0.0) is refused: barrier-crossed.")
 
 
 @pytest.mark.release
