@@ -40,6 +40,8 @@ def test_both_commands_run_when_installed_outside_the_checkout(source, tmp_path,
     write("bundle.yaml", FULL)
     assert run("stack-receipt write bundle.yaml --receipt r.yaml").stdout == "Recorded acme 3.0.0 in r.yaml.\n"
     assert run("stack-preflight check bundle.yaml --receipt r.yaml").stdout.startswith("ALLOWED")
+    from_the_catalogue = run("stack-preflight check --rules harbor --from 2.8.6 --to 2.11.0")
+    assert from_the_catalogue.stdout.startswith("REFUSED: harbor 2.8.6 -> 2.11.0 skips minors 2.9 to 2.10.")
 
     write("bundle.yaml", FULL + "health: [{name: db, apiVersion: v1, resource: pods, expression: 'true'}]")
     without_extra = run("stack-preflight check bundle.yaml --receipt r.yaml")
