@@ -27,8 +27,8 @@ from stack_tools.helm.history import History, Installed
 from stack_tools.helm.package import Package
 from stack_tools.helm.rendering import objects_in
 from stack_tools.manifests import Manifest, dig, merged
-from stack_tools.repository.index import Index, Route, line_left_by
-from stack_tools.repository.named import NamedChart, is_in_a_repository
+from stack_tools.repository.index import Index, Route
+from stack_tools.repository.named import NamedChart, editions_in, is_in_a_repository
 
 # The findings of rules that a vendor may only recommend.
 _OF_THE_POLICY = re.compile(r".*-skipped|barrier-crossed|(component-)?downgrade|rollout-unfinished|version-blocked")
@@ -153,7 +153,7 @@ class Judge:
         self._reject_unused_flags()
         if isinstance(self._records, Unreadable):
             raise self._records
-        ungated, pinned = Ungated(options, self._commands, rules, chart), []
+        ungated, pinned = Ungated(options, self._commands, rules, chart, self._source), []
         if options.origin is not None:
             decision = ungated.supposed(options.origin)
         elif chart and self._installed and self._session.cluster:
@@ -162,7 +162,7 @@ class Judge:
             decision, pinned = move.decide(), move.pinned
         else:
             decision = ungated.absent(self._history, self._session.cluster)
-        decision = replace(decision, findings=(*decision.findings, *self._patches(decision), *self._rules_unknown()))
+        decision = replace(decision, findings=(*decision.findings, *self._rules_unknown()))
         # `decide` sees only some of the findings that a flag can lift, so it cannot tell which flag is idle.
         notes = tuple(note for note in decision.notes if not note.startswith("The waiver of"))
         verdict = self._verdict_of(replace(decision, notes=notes), rules)
@@ -182,19 +182,6 @@ class Judge:
         if self._chart and not (self._rules or self._chart.has_bundle):
             message = f"No rules are known for the chart {self._chart.name}, so a skipped step would go unnoticed."
             yield Finding("rules-unknown", "warning", message, "Read the vendor's notes, or give a file with --rules.")
-
-    def _patches(self, decision: Decision) -> Iterator[Finding]:
-        is_judged = "version-unknown" not in (finding.code for finding in decision.findings)
-        if not (self._rules and self._rules.policy.latest_patch and is_judged and line_left_by(decision.move)):
-            return
-        index = self._index(decision, self._rules)
-        if isinstance(index, Index):
-            yield from index.patch_skipped(decision.move)
-        elif isinstance(index, Unreadable):
-            yield undecided("patch-skipped", "the newest patch is unknown", index)
-        else:
-            message = f"A {decision.move.policy.step} may be left only from its newest release. That was not checked."
-            yield Finding("patch-skipped", "warning", message, "To check it, name the chart in its repository.")
 
     def _breakage(self, decision: Decision) -> Iterator[Finding]:
         if isinstance(self._records, Unreadable):
@@ -223,22 +210,18 @@ class Judge:
             message = f"Helm would forget the values that the release has under {', '.join(dropped)}."
             yield Finding("values-dropped", "warning", message, f"To keep them, add:{command(KEEP_VALUES)}")
 
-    def _index(self, decision: Decision, rules: Rules | None) -> Index | Unreadable | None:
+    def _index(self, verdict: Verdict) -> Index | Unreadable | None:
         """The charts from the installed one to the target. None if the chart was not named in a repository."""
-        source = self._source
-        if not (source and source.has_an_index and self._chart):
-            return None
-        lowest = self._installed.deployed.edition.version if self._installed else None
-        try:
-            editions = source.editions(lowest, self._chart.edition.version)
-        except Unreadable as error:
-            return error
-        by_app_version = rules.judge == "app" if rules else bool(decision.move.commands.app_of_chart)
-        return Index(editions, by_app_version, latest_patch=bool(rules and rules.policy.latest_patch))
+        editions = editions_in(self._source, verdict.installed, verdict.target)
+        if not isinstance(editions, list):
+            return editions
+        if verdict.rules:
+            return Index.under(verdict.rules, editions)
+        return Index(editions, by_app_version=bool(verdict.decision.move.commands.app_of_chart))
 
     def _with_route(self, verdict: Verdict) -> Verdict:
         decision = verdict.decision.would_be or verdict.decision
-        index = self._index(decision, verdict.rules) if decision.route else None
+        index = self._index(verdict) if decision.route else None
         if isinstance(index, Unreadable):
             notes = (*verdict.decision.notes, f"The route is not in chart versions. {index}")
             return replace(verdict, decision=replace(verdict.decision, notes=notes))

@@ -10,7 +10,8 @@ from preflight.check import with_health
 from preflight.decide import Decision, decide
 from preflight.expressions import compile_all
 from preflight.facts import Facts, Present
-from preflight.footprint import Found
+from preflight.footprint import CLAIM, Found, own_workloads
+from preflight.move import ObservedMove
 from preflight.observe import running
 from preflight.request import Request
 from preflight.rollouts import unfinished_rollouts
@@ -29,11 +30,13 @@ from receipt.version import Version
 from stack_tools.catalogue import Rules
 from stack_tools.check.options import ChartCheckOptions
 from stack_tools.check.tags import Path, tag_at, tag_paths
-from stack_tools.check.waivers import Waived, for_the_rules, waive_flag
+from stack_tools.check.waivers import Waived, for_the_rules, lifted, waive_flag
 from stack_tools.helm.charts import bundle_with_no_rules, read_source
 from stack_tools.helm.history import History, Installed, Revision
 from stack_tools.helm.package import Edition, Package
 from stack_tools.manifests import Manifest
+from stack_tools.repository.index import Index, leaves_unknown_minors, line_left_by
+from stack_tools.repository.named import NamedChart, editions_in
 
 
 @dataclass(frozen=True)
@@ -42,7 +45,13 @@ class Ungated:
     commands: Commands
     rules: Rules | None
     # None if the question names only rules.
-    chart: Package | None = None
+    chart: Package | None
+    # None unless the chart is in a repository.
+    source: NamedChart | None
+
+    @property
+    def _waived(self) -> list[Waived]:
+        return [Waived.parse(text) for text in self.options.waive]
 
     @property
     def by_app_version(self) -> bool:
@@ -64,7 +73,7 @@ class Ungated:
                 raise BadInput("--var sets a var of the rules, and this chart has none. Add --rules, or leave it out.")
             bundle = bundle_with_no_rules(self.chart.name if self.chart else "", target)
         compile_all(bundle)
-        waivers = for_the_rules([Waived.parse(text) for text in options.waive], target)
+        waivers = for_the_rules(self._waived, target)
         settings = Settings(waivers=waivers, windows=tuple(options.window))
         may_install = options.may_install or options.origin is not None
         return Request(bundle, target, options.now or datetime.now(UTC), settings, commands, may_install=may_install)
@@ -80,29 +89,52 @@ class Ungated:
         if origin == "unrecorded":
             raise BadInput("--from unrecorded is for a chart that keeps a receipt. Give a version, or `fresh`.")
         request = self.request(self._stated_target())
-        return decide(request, replace(suppose(origin, request.bundle), not_run=request.bundle.needs_cluster))
+        return self.decide(request, replace(suppose(origin, request.bundle), not_run=request.bundle.needs_cluster))
+
+    def decide(self, request: Request, facts: Facts, installed: Edition | None = None) -> Decision:
+        """Decides with what the repository's index adds to the rules: a major's last minor, and a line's last patch."""
+        decision = decide(request, facts)
+        if self.rules:
+            decision = self._with_last_minors(decision, self.rules)
+            decision = self._with_newest_patch(decision, self.rules, installed)
+        return replace(decision, findings=tuple(lifted(finding, self._waived) for finding in decision.findings))
+
+    def _with_last_minors(self, decision: Decision, rules: Rules) -> Decision:
+        move = decision.move
+        if not (move.floor and leaves_unknown_minors(move.policy, move.floor, move.target)):
+            return decision
+        # Values can set a version that no chart on the way has, so all charts count.
+        editions = editions_in(self.source)
+        if isinstance(editions, list):
+            return decide(Index.under(rules, editions).with_minors(move.request, move.floor), move.facts)
+        if any(finding.code == "minor-skipped" for finding in decision.findings):
+            return decision
+        return _unchecked(decision, "minor-skipped", "The last minors of a major count too.", editions)
+
+    def _with_newest_patch(self, decision: Decision, rules: Rules, installed: Edition | None) -> Decision:
+        move = decision.move
+        if not (rules.policy.latest_patch and line_left_by(move)):
+            return decision
+        editions = editions_in(self.source, installed, self.chart.edition if self.chart else None)
+        if isinstance(editions, list):
+            return replace(decision, findings=(*decision.findings, *Index.under(rules, editions).patch_skipped(move)))
+        rule = f"A {move.policy.step} may be left only from its newest release."
+        return _unchecked(decision, "patch-skipped", rule, editions)
 
     def absent(self, history: History, cluster: Cluster | None) -> Decision:
         """The decision where there is no such release."""
         assert self.chart
         others = () if self.options.may_install else history.releases_of(self.chart.name)
-        decision = decide(self.request(self._stated_target()), Facts(other_releases=others))
-        if cluster and self.rules and self.options.may_install:
-            return replace(decision, findings=(*self._claims_left_behind(cluster), *decision.findings))
-        return decision
-
-    def _claims_left_behind(self, cluster: Cluster) -> Iterator[Finding]:
-        """An uninstall leaves some claims, and a new release of that name would start on their data."""
-        release, claims = self.commands.release, Resource("v1", "persistentvolumeclaims", self.commands.namespace)
-        found = fact(lambda: list(cluster.objects(claims, metadata_only=True)))
-        if isinstance(found, Unreadable):
-            yield undecided("version-unknown", "the volume claims are unreadable", found)
-        elif left := next((one for one in found if release in _releases_named_by(one)), None):
-            error = Unreadable(
-                f"The claim {left['metadata']['name']} is left from an earlier release {release}, with its data.",
-                "Say which version that was with --from VERSION, in place of --install and the flags for values.",
-            )
-            yield undecided("version-unknown", "data of an unknown version is there", error)
+        request = replace(self.request(self._stated_target()), chart=self.chart.name)
+        decision = decide(request, Facts(other_releases=others))
+        doubt = _doubt_of_a_fresh_install(cluster, request) if cluster and self.options.may_install else None
+        if not doubt:
+            return decision
+        finding = undecided("version-unknown", "data of an unknown version may be there", doubt)
+        if not request.bundle.digest:
+            # With no rules, no version would change the verdict.
+            finding = finding._replace(severity="warning", remedy="")
+        return replace(decision, move=ObservedMove(request, Facts(doubt)), findings=(finding, *decision.findings))
 
     def _stated_target(self) -> Version:
         if target := self.options.to or (self.chart and self.version_of(self.chart.edition)):
@@ -110,10 +142,37 @@ class Ungated:
         raise BadInput("The rules are about the app's version, and no chart says which that is. Give it with --to.")
 
 
-def _releases_named_by(claim: dict[str, Any]) -> tuple[str | None, ...]:
-    """A StatefulSet's claim has only the labels of its selector, and none of Helm's marks."""
-    labels, owner = labels_of(claim), annotations_of(claim).get("meta.helm.sh/release-name")
-    return owner, labels.get("app.kubernetes.io/instance"), labels.get("release")
+def _unchecked(decision: Decision, code: str, rule: str, error: Unreadable | None) -> Decision:
+    """Adds the finding for a rule that needs the repository's index, where that is unreadable or there is none."""
+    if error:
+        finding = undecided(code, "the repository's releases are unknown", error)
+    else:
+        remedy = "To check it, name the chart in its repository."
+        finding = Finding(code, "warning", f"{rule} That was not checked.", remedy)
+    return replace(decision, findings=(*decision.findings, finding))
+
+
+def _doubt_of_a_fresh_install(cluster: Cluster, request: Request) -> Unreadable | None:
+    """Why a release that Helm has no record of might start on old data. None if nothing of it is there."""
+    cluster.restart_clock()
+    try:
+        left = next(own_workloads(cluster, request), None) or next(_own_claims(cluster, request.commands), None)
+    except Unreadable as error:
+        return error
+    if not left:
+        return None
+    return Unreadable(
+        f"{left} is left from an earlier release {request.commands.release}.",
+        "Say which version that was with --from VERSION, in place of --install and the flags for values.",
+    )
+
+
+def _own_claims(cluster: Cluster, commands: Commands) -> Iterator[Found]:
+    """The claims that name a release. A StatefulSet's has only the labels of its selector, and none of Helm's marks."""
+    for claim in cluster.objects(Resource("v1", "persistentvolumeclaims", commands.namespace), metadata_only=True):
+        labels, owner = labels_of(claim), annotations_of(claim).get("meta.helm.sh/release-name")
+        if commands.release in (owner, labels.get("app.kubernetes.io/instance"), labels.get("release")):
+            yield Found(CLAIM, claim)
 
 
 @dataclass(frozen=True)
@@ -179,7 +238,7 @@ class Upgrade:
             # A gate lets a move leave a failed upgrade, since Helm's own rollback must pass. Nothing forces that here.
             start, attempt = max(span), None
         facts = self._observe(request, Receipt(version=start, attempt=attempt))
-        return decide(request, with_health(request, facts, self.cluster))
+        return self.ungated.decide(request, with_health(request, facts, self.cluster), self.installed.deployed.edition)
 
     def _observe(self, request: Request, receipt: Receipt) -> Facts:
         cluster, bundle = self.cluster, request.bundle

@@ -9,10 +9,13 @@ from typing import NamedTuple
 from preflight.decide import Decision, decide
 from preflight.request import Request
 from preflight.supposed import suppose
+from receipt.policy import Policy
 from receipt.safety.move import Finding, Move
-from receipt.safety.ranges import Range, line_of
+from receipt.safety.ranges import Range, has_unknown_minors, line_of, passed_lines
 from receipt.safety.route import Hop
 from receipt.version import Version
+from stack_tools.barriers import without_barriers
+from stack_tools.catalogue import Rules
 from stack_tools.helm.package import Edition
 
 
@@ -31,6 +34,10 @@ class Index:
     by_app_version: bool
     # A line may be left only from its newest patch.
     latest_patch: bool = False
+
+    @classmethod
+    def under(cls, rules: Rules, editions: Sequence[Edition]) -> "Index":
+        return cls(editions, rules.judge == "app", rules.policy.latest_patch)
 
     def judged(self, edition: Edition) -> Version | None:
         return edition.app_version if self.by_app_version else edition.version
@@ -52,6 +59,18 @@ class Index:
                 return
             if not version.reaches(below):
                 yield version
+
+    def with_minors(self, request: Request, installed: Version) -> Request:
+        """Lists in the request's policy the minors on the way, up to the last that the index has of each major."""
+        policy, target = request.bundle.policy, request.target
+        if not leaves_unknown_minors(policy, installed, target):
+            return request
+        ends = {one.major: one.next_minor for one in self._versions if installed.major <= one.major < target.major}
+        if not all(major in ends for major in range(installed.major + 1, target.major)):
+            # The rules refuse to skip that major, and a list without its minors might not.
+            return request
+        lines = {line for end in (*ends.values(), target) for line in passed_lines(policy, installed, end)}
+        return replace(request, bundle=replace(request.bundle, policy=replace(policy, lines=tuple(sorted(lines)))))
 
     def patch_skipped(self, move: Move) -> Iterator[Finding]:
         """Refuses to leave a line from a release that is not its newest."""
@@ -76,8 +95,7 @@ class Index:
     def route(self, decision: Decision) -> Route:
         """The charts that lead to the target of a refused move. Each is the newest that the one before may go to."""
         request, charts = decision.move.request, list[Edition]()
-        # A barrier would hide the hops before it. The check of the hop that crosses it refuses.
-        request = without_barriers(request)
+        request = replace(request, bundle=without_barriers(request.bundle))
         while (hop := next(decision.hops(), None)) and (start := decision.move.baseline.highest):
             choices = self._between(start, hop.below, hop=hop)
             reached = next((one for one in choices if self._may_go(request, start, one)), None)
@@ -99,7 +117,6 @@ def line_left_by(move: Move) -> Range | None:
     return line if line and move.target.reaches(line.below) else None
 
 
-def without_barriers(request: Request) -> Request:
-    policy = request.bundle.policy
-    policy = replace(policy, barriers=(), step="any" if policy.step == "none" else policy.step)
-    return replace(request, bundle=replace(request.bundle, policy=policy))
+def leaves_unknown_minors(policy: Policy, installed: Version, target: Version) -> bool:
+    """True if a move leaves a major, under rules that count minors and do not say which was its last."""
+    return has_unknown_minors(policy) and installed.major < target.major

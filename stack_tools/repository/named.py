@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from receipt.errors import BadInput, Unreadable
+from receipt.errors import BadInput, Unreadable, fact
 from receipt.version import Version
 from stack_tools.helm.charts import version_or_none
 from stack_tools.helm.flags import HelmFlags
@@ -58,10 +58,6 @@ class NamedChart:
         if self.reference.startswith("oci://"):
             return self.words[0].removeprefix("oci://")
         return self.reference.rpartition("/")[2]
-
-    @property
-    def has_an_index(self) -> bool:
-        return not self.reference.startswith(("http://", "https://"))
 
     def pull(self, version: str | None) -> Package:
         """Pulls one version, the newest in a range, or else the newest of all."""
@@ -150,6 +146,15 @@ class NamedChart:
             plain_http=self.flags.value("--plain-http") in ("", "true"),
             login=":".join(filter(None, map(self.flags.value, ("--username", "--password")))),
         )
+
+
+def editions_in(
+    chart: NamedChart | None, lowest: Edition | None = None, highest: Edition | None = None
+) -> list[Edition] | Unreadable | None:
+    """A chart's editions within the bounds. None if it was named by a path or an address, and so has no index."""
+    if not chart or chart.reference.startswith(("http://", "https://")):
+        return None
+    return fact(lambda: chart.editions(lowest.version if lowest else None, highest.version if highest else None))
 
 
 def login_files(helm: Helm) -> Sequence[Path]:

@@ -7,11 +7,10 @@ from typing import NamedTuple
 
 from receipt.errors import BadInput
 from receipt.safety.ranges import line_of
-from receipt.safety.route import Hop
 from receipt.text import warn
 from stack_tools.catalogue import Rules, load_rules, note_beyond_known, rules_for_chart
 from stack_tools.helm.flags import HelmFlags
-from stack_tools.repository.index import Index
+from stack_tools.repository.index import Index, leaves_unknown_minors
 from stack_tools.repository.named import NamedChart, is_in_a_repository
 from stack_tools.series.customer import Customer
 from stack_tools.series.moves import Answer, Series
@@ -57,13 +56,13 @@ def read_index(options: IndexOptions) -> Indexed:
     if not rules:
         raise BadInput(f"No rules are known for {chart.words[0]}. Give --rules, or name its packages if it has a gate.")
 
-    index = Index(editions, rules.judge == "app", rules.policy.latest_patch)
+    index = Index.under(rules, editions)
     releases = _releases(index, rules, options)
     if note := note_beyond_known(rules, releases[-1].version):
         warn(note)
     offers = Offers(releases)
-    if index.latest_patch:
-        _require_newest_patches(offers.series, index)
+    if index.latest_patch or leaves_unknown_minors(rules.policy, releases[0].version, releases[-1].version):
+        _object_with_the_index(offers.series, index)
     return Indexed(chart.package_name, releases, offers)
 
 
@@ -84,11 +83,14 @@ def _releases(index: Index, rules: Rules, options: IndexOptions) -> list[Release
     return sorted(releases, key=lambda release: release.version)
 
 
-def _require_newest_patches(series: Series, index: Index) -> None:
+def _object_with_the_index(series: Series, index: Index) -> None:
+    """Refuses the moves that skip what only the index knows: a line's newest patch, or a major's last minors."""
+
     def objection(origin: int, target: int) -> Answer:
-        for finding in index.patch_skipped(series.decision(origin, target).move):
-            return Answer((finding.code,), Hop(finding.ranges[0].at_least, finding.ranges[0].below))
-        return Answer((), None)
+        start, request = series.versions[origin], series.decision(origin, target).move.request
+        decision = index.suppose(index.with_minors(request, start), start, request.target)
+        hop = next(decision.hops(), None)
+        return Answer(tuple(one.code for one in decision.refusals), hop._replace(reason="") if hop else None)
 
     # An answer can change only beside the newest patch of a line.
     policy = series.bundles[-1].policy

@@ -8,6 +8,7 @@ from preflight.request import Request
 from receipt.errors import BadInput, Unreadable
 from receipt.text import warn
 from receipt.version import Version
+from stack_tools.barriers import without_barriers
 from stack_tools.catalogue import Rules, load_rules, rules_for_chart
 from stack_tools.check.judge import Judge
 from stack_tools.check.options import ChartCheckOptions
@@ -15,7 +16,7 @@ from stack_tools.check.verdict import Verdict
 from stack_tools.helm.flags import KEEP_VALUES
 from stack_tools.helm.package import Edition, Package
 from stack_tools.repository.charts import Repository
-from stack_tools.repository.index import Index, without_barriers
+from stack_tools.repository.index import Index
 from stack_tools.upgrade.options import POLL_SECONDS, UpgradeOptions
 from stack_tools.upgrade.outcome import Outcome, Stopped
 from stack_tools.upgrade.release import Deployed, Release
@@ -43,7 +44,9 @@ class UngatedRun:
         self, options: UpgradeOptions, walker: Walker, outcome: Outcome, repository: Repository, rules: Rules
     ) -> None:
         self._options, self._walker, self._outcome, self._repository = options, walker, outcome, repository
-        self._release, self._rules = Release(walker), rules
+        self._release = Release(walker)
+        # Nobody is there to weigh a warning, so even rules that are only advice are followed.
+        self._rules = replace(rules, policy=replace(rules.policy, advisory=False))
         newest = repository.newest()
         assert newest
         self._newest = Package(newest.path)
@@ -64,9 +67,9 @@ class UngatedRun:
             self._outcome.hops.append(installed := edition.version)
 
     def _route(self, deployed: Deployed) -> list[Edition]:
-        """Each chart to install, the goal included. Even rules that are only advice are followed."""
+        """Each chart to install, the goal included."""
         editions = self._repository.index.editions(deployed.version)
-        index = Index(editions, self._rules.judge == "app", self._rules.policy.latest_patch)
+        index = Index.under(self._rules, editions)
         goal = self._goal(deployed, index)
         self._outcome.goal = goal.version
         warn(f"{self._release.name} is at {deployed.version}. Aiming for {goal}.")
@@ -76,8 +79,8 @@ class UngatedRun:
         index = replace(index, editions=[one for one in editions if one <= goal])
         names = {"release": self._release.name, "namespace": self._walker.namespace}
         bundle = self._rules.bundle_for(target, variables=dict(self._options.var), **names)
-        request = without_barriers(Request(bundle, target, datetime.now(UTC)))
-        decision = index.suppose(request, start, target)
+        request = Request(without_barriers(bundle), target, datetime.now(UTC))
+        decision = index.suppose(index.with_minors(request, start), start, target)
         route = index.route(decision)
         if route.missing:
             self._outcome.findings = [(f.code, f.severity, f.subject) for f in decision.refusals]

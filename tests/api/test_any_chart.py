@@ -7,6 +7,7 @@ import shlex
 import shutil
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 import jsonschema
 import pytest
@@ -15,7 +16,7 @@ from receipt.about import VERSION
 from tests.harness import manual, marks, tools, ungated
 from tests.harness.charts import PRECHECK
 from tests.harness.control_plane import free_port, until
-from tests.harness.kube import Kube, claim
+from tests.harness.kube import Kube, claim, workload
 from tests.harness.repositories import PASSWORD, USERNAME, Repository
 
 LOGIN = shlex.join(["--username", USERNAME, "--password", PASSWORD])
@@ -156,6 +157,46 @@ def test_install_over_a_claim_that_an_uninstall_has_left_is_undecided_until_its_
     operator.kube.create(claim("data-db-0", {"app.kubernetes.io/instance": "wiki"}))
     assert operator.check("vendor/wiki --install").failed("data-db-0", "--from VERSION").status == 3
     operator.check("vendor/wiki --from 5.3.0").ok()
+
+
+def test_install_of_a_chart_with_no_rules_is_not_called_fresh_over_a_claim_that_was_left(operator):
+    question = ["stack-preflight", "check", "vendor/wiki", "--install", "-n", operator.kube.namespace]
+    assert operator.run(*question).ok().out.startswith("ALLOWED: wiki (fresh install) -> 2.0.0.")
+    operator.kube.create(claim("data-db-0", {"release": "wiki"}))
+    assert operator.run(*question).ok().out.startswith("ALLOWED: wiki (version unknown) -> 2.0.0.")
+    assert operator.run(*question, "-o=json").codes == {"version-unknown": "warning", "rules-unknown": "warning"}
+
+
+def test_install_over_workloads_that_have_no_record_of_helms_is_undecided(operator):
+    running = workload("wiki")
+    marks = {"meta.helm.sh/release-name": "wiki", "meta.helm.sh/release-namespace": operator.kube.namespace}
+    running["metadata"]["annotations"] = marks
+    operator.kube.create(running)
+    assert operator.check("vendor/wiki --install").failed("Deployment", "--from VERSION").status == 3
+
+
+def test_major_is_left_only_from_the_last_minor_that_the_index_lists(api, tmp_path):
+    editions = {"1.0.0": "5.1.0", "1.1.0": "5.2.0", "1.2.0": "5.3.0", "2.0.0": "6.0.0", "2.1.0": "6.1.0"}
+    with Repository(api, tmp_path, "http").serving() as repository:
+        repository.publish(*(ungated.make(tmp_path, *edition) for edition in editions.items()))
+        operator = ungated.operator_of(api, tmp_path, repository)
+        operator.install("1.0.0")
+        question = "vendor/wiki --version 2.0.0"
+        route = "1.1.0 (app 5.2.0) -> 1.2.0 (app 5.3.0) -> 2.0.0"
+        operator.check(question).failed("5.1.0 -> 6.0.0 skips minors 5.2 to 5.3.", route)
+        operator.check(f"{question} --waive minor-skipped").ok()
+        operator.check("vendor/wiki --version 1.0.0 --set image.tag=6.0.0").failed("skips minors 5.2 to 5.3.")
+        operator.check(f"{question} --from 5.2.0").failed("skips minor 5.3.")
+        assert operator.check(f"{question} --from 5.3.0 -o json").codes == {}
+        with_no_index = operator.check(f"{tmp_path}/wiki-2.0.0/wiki -o json")
+        assert with_no_index.codes == {"minor-skipped": "warning"}
+
+        plan = operator.run(*upgrade(operator, "--rules", operator.rules, "--dry-run"))
+        assert plan.ok().json["hops"] == ["1.1.0", "1.2.0", "2.0.0", "2.1.0"]
+        matrix = ["stack-preflight", "matrix", "vendor/wiki", "--rules", operator.rules, "-o=renovate"]
+        assert offers(operator.run(*matrix).ok().json) == dict(pairwise(editions))
+        operator.set_policy(maxSteps=2)
+        assert offers(operator.run(*matrix).ok().json)["1.1.0"] == "2.0.0"
 
 
 def test_lone_set_is_warned_of_by_the_keys_that_it_drops_and_the_printed_flag_keeps_them(operator):
@@ -391,6 +432,13 @@ def test_upgrade_walks_the_route_and_stops_before_a_step_that_would_lose_data(op
     assert refusal.json["result"] == "refused"
     operator.follow(refusal)
     assert operator.run(*command).ok().json["result"] == "current"
+
+
+def test_upgrade_stops_at_a_barrier_that_is_only_advice(operator):
+    operator.install("1.1.1")
+    operator.set_policy(advisory=True, barriers=[{"version": "5.3"}])
+    refusal = operator.run(*upgrade(operator, "--rules", operator.rules, "--dry-run")).failed("barrier-crossed")
+    assert (refusal.json["result"], refusal.json["hops"]) == ("refused", [])
 
 
 @pytest.mark.release
