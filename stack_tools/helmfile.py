@@ -21,7 +21,7 @@ from receipt.document import Document, parse_document, read_document
 from receipt.errors import BadInput, Unreadable
 from receipt.version import Version
 from stack_tools.helm.charts import read_source
-from stack_tools.manifests import dig, merged, with_value
+from stack_tools.manifests import all_merged, dig, with_value
 from stack_tools.problems import Problem
 
 ROOT_FILES = ("helmfile.yaml", "helmfile.yaml.gotmpl")
@@ -267,6 +267,11 @@ class ReleaseValues:
     bundle_path: str | None
 
     @property
+    def bundle_file(self) -> str:
+        """The file in which to correct the bundle."""
+        return self.bundle_path or os.path.relpath(self.release.file.path)
+
+    @property
     def checks(self) -> bool:
         return self.text("check") != "false"
 
@@ -308,9 +313,7 @@ class ReleaseValues:
 
 
 def values_of(helmfile: Helmfile, release: Release) -> ReleaseValues:
-    values: dict[str, Any] = {}
-    for layer in helmfile.values(release):
-        values = merged(values, layer or {})
+    values = all_merged(helmfile.values(release))
     path = None
     for setting in (*release.raw.get("set", []), *release.raw.get("setString", [])):
         if setting["name"] == "bundle" and "file" in setting:

@@ -1,8 +1,13 @@
 """The objects of a release, and trees of values."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
+
+from receipt.objects import Resource, plurals_of
+
+ValuePath = tuple[str, ...]
 
 # The kinds with no namespace that charts commonly have.
 CLUSTER_WIDE_KINDS = (
@@ -40,6 +45,16 @@ class Manifest(NamedTuple):
         return str(dig(self.body, "metadata", "name"))
 
     @property
+    def group(self) -> str:
+        return group_of(self.body.get("apiVersion"))
+
+    @property
+    def resource(self) -> Resource:
+        """Where a cluster would keep it. The plural is right for the kinds of Kubernetes itself."""
+        namespace = None if self.kind in CLUSTER_WIDE_KINDS else self.namespace
+        return Resource(str(self.body.get("apiVersion")), plurals_of(self.kind)[0], namespace)
+
+    @property
     def labels(self) -> dict[str, str]:
         return {str(key): str(value) for key, value in (dig(self.body, "metadata", "labels") or {}).items()}
 
@@ -55,8 +70,7 @@ class Manifest(NamedTuple):
     @property
     def is_custom(self) -> bool:
         """True for a custom resource, and for a CustomResourceDefinition."""
-        group = str(self.body.get("apiVersion")).rpartition("/")[0]
-        return self.kind == "CustomResourceDefinition" or ("." in group and not group.endswith(".k8s.io"))
+        return self.kind == "CustomResourceDefinition" or ("." in self.group and not self.group.endswith(".k8s.io"))
 
     @property
     def in_subchart(self) -> bool:
@@ -66,6 +80,31 @@ class Manifest(NamedTuple):
         return f"{self.kind} {self.namespace}/{self.name}"
 
 
+class Image(NamedTuple):
+    """A container's image. A part that it does not name is empty."""
+
+    # With its registry, if it names one.
+    repository: str
+    tag: str
+    digest: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Image":
+        name, _, digest = text.partition("@")
+        # A registry's port has a colon too, and is not the tag.
+        tag = name.rpartition("/")[2].partition(":")[2]
+        return cls(name.removesuffix(f":{tag}"), tag, digest)
+
+
+def software_in(repository: str) -> str:
+    """The last part of an image's repository, which stays the same in a mirror."""
+    return repository.rpartition("/")[2]
+
+
+def group_of(api_version: object) -> str:
+    return str(api_version or "").rpartition("/")[0]
+
+
 def dig(value: Any, *keys: str) -> Any:
     """The value at a path of keys. None where a key is missing."""
     for key in keys:
@@ -73,11 +112,28 @@ def dig(value: Any, *keys: str) -> Any:
     return value
 
 
+def tag_paths(values: Any, above: ValuePath = ()) -> Iterator[ValuePath]:
+    """The values that may set an image's tag. A chart often has `image.tag` only in a comment."""
+    if not isinstance(values, dict):
+        return
+    if "tag" in values or above[-1:] == ("image",):
+        yield (*above, "tag")
+    if "imageTag" in values:
+        yield (*above, "imageTag")
+    for key, child in values.items():
+        yield from tag_paths(child, (*above, str(key)))
+
+
 def with_value(values: dict[str, Any], path: Sequence[str], value: Any) -> Any:
     """The values, with one more set at a path of keys."""
     for key in reversed(path):
         value = {key: value}
     return merged(values, value)
+
+
+def all_merged(layers: Iterable[Any]) -> dict[str, Any]:
+    """Layers of values laid over each other, the weakest first."""
+    return reduce(merged, filter(None, layers), {})
 
 
 def merged(weak: Any, strong: Any) -> Any:

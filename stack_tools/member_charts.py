@@ -5,12 +5,13 @@ The migrations are found in a chart's text. It is not rendered, since only a cus
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from receipt.bundle import Bundle, Migration
 from receipt.errors import GateError, Unreadable
 from stack_tools.helm.charts import chart_files
 from stack_tools.helm.flags import HelmFlags
@@ -109,6 +110,12 @@ def _tasks_in(template: str, text: str) -> Iterator[Task]:
         yield Task(template, [name for name in ids if name and kind == "migration"], keys)
     if ids := _COMMAND.findall(text):
         yield Task(template, ids, None)
+
+
+def never_run(bundle: Bundle, charts: Collection[MemberChart]) -> list[Migration]:
+    """The migrations that are due in this release of a stack, and that none of its charts may run."""
+    due = (one for one in bundle.migrations if one.runs_in(bundle.version) and not one.external)
+    return [migration for migration in due if not any(chart.may_run(migration.id) for chart in charts)]
 
 
 def charts_of(releases: Iterable[Release], scratch: str) -> dict[Release, MemberChart | Unreadable]:

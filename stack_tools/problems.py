@@ -6,14 +6,14 @@ from typing import NamedTuple
 from receipt.text import one_line
 
 # These do not change the exit status.
-_NOTES: tuple[str, ...] = (
+_NOTES = (
     "backport-missing",
     "barrier-late",
     "blocked-one-release",
     "image-placeholder",
     "migration-unreleased",
+    "settings-ignored",
 )
-_NOTES += ("settings-ignored",)
 _ONLY_BUNDLES = "To check only the bundles, add --bundles-only."
 
 

@@ -29,7 +29,7 @@ class Walker:
         self.commands = Commands(
             namespace=namespace, release=release, kubeconfig=options.kubeconfig, context=options.context
         )
-        self.helm = Helm((f"--namespace={namespace}", *self.commands.cluster_flags("--kube-context")))
+        self.helm = Helm.at(self.commands)
         self._cluster, self._wait = cluster, options.wait
         self._until_rolled_out = ["--wait", f"--timeout={options.helm_timeout.total_seconds():f}s"]
         self._waits_until: float | None = None

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from stack_tools.changes.parts import CLAIM, Container, Lasting, Name
+from preflight.footprint import CLAIM
+from stack_tools.changes.parts import Container, Lasting, Name
 
 
 class _Use(NamedTuple):

@@ -1,30 +1,23 @@
 """Compares the objects before an upgrade with those after it, in what must last: immutable fields, and data."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
+from preflight.footprint import CLAIM
 from receipt.version import Version
 from stack_tools.changes.claims import replaced_claims
 from stack_tools.changes.immutable_fields import FILLED_IN, MAY_CHANGE
-from stack_tools.changes.parts import CLAIM, Lasting, Name, Part, lasting_parts
-
-__all__ = ["Change", "ChartVersions", "ImageChange", "Lasting", "Name", "compare", "compare_versions", "lasting_parts"]
+from stack_tools.changes.parts import Container, Lasting, Name, Part
 
 _LONGEST_VALUE = 200
 _HELM_FAILS = "The API server rejects that, so Helm fails halfway."
 
 
 class ImageChange(NamedTuple):
-    # The container's name and the image's repository, as they are before the upgrade.
-    container: str
-    repository: str
-    old_tag: str
-    new_tag: str
+    """A container that mounts a claim, before and after an upgrade."""
 
-    @property
-    def software(self) -> str:
-        """The last part of the repository, which stays the same in a mirror."""
-        return self.repository.rpartition("/")[2]
+    old: Container
+    new: Container
 
 
 class Change(NamedTuple):
@@ -136,17 +129,25 @@ def _dropped_versions(before: Lasting, after: Lasting) -> Iterator[Change]:
 
 
 def _changed_majors(before: Lasting, after: Lasting) -> Iterator[Change]:
+    for name, (old, new) in image_changes(before, after, lambda old, new: old.software == new.software):
+        if None not in (old.major, new.major) and old.major != new.major:
+            harm = (
+                f"takes {name}, which mounts a claim, from {old.software} {old.tag} to {new.tag}. "
+                "Another major may not read the data."
+            )
+            yield Change("image-major-changed", name, harm, image=ImageChange(old, new))
+
+
+def image_changes(
+    before: Lasting, after: Lasting, is_alike: Callable[[Container, Container], bool]
+) -> Iterator[tuple[Name, ImageChange]]:
+    """Each container with data that gets another tag. Of those that are alike, the one of its name succeeds it."""
     for name in sorted(before.keys() & after.keys()):
         for old in before[name].containers_with_data:
-            alike = [one for one in after[name].containers_with_data if one.software == old.software]
-            new = next((one for one in alike if one.name == old.name), alike[0] if alike else None)
-            if new and None not in (old.major, new.major) and old.major != new.major:
-                harm = (
-                    f"takes {name}, which mounts a claim, from {old.software} {old.tag} to {new.tag}. "
-                    "Another major may not read the data."
-                )
-                image = ImageChange(old.name, old.repository, old.tag, new.tag)
-                yield Change("image-major-changed", name, harm, image=image)
+            alike = (one for one in after[name].containers_with_data if is_alike(old, one))
+            new = min(alike, key=lambda one: one.name != old.name, default=None)
+            if new and new.tag != old.tag:
+                yield name, ImageChange(old, new)
 
 
 def _difference(path: str, before: Any, after: Any) -> tuple[str, Any, Any]:

@@ -6,7 +6,7 @@ from typing import Any
 
 from kubernetes.utils.quantity import parse_quantity
 
-from stack_tools.manifests import Manifest, dig
+from stack_tools.manifests import Image, Manifest, dig
 
 # For each kind, the paths of those fields, each with what the API server fills in for it.
 FIELDS: dict[str, dict[str, Any]] = {
@@ -104,14 +104,14 @@ def _as_compared(value: Any, key: str = "", parent: str = "") -> Any:
     if not isinstance(value, dict):
         return None if value == "" else value
     inner = {name: _as_compared(item, name, key) for name, item in value.items() if name != "status"}
-    defaults = _INNER_DEFAULTS | ({"imagePullPolicy": _pull_policy(str(value["image"]))} if "image" in value else {})
+    defaults = dict(_INNER_DEFAULTS)
+    if "image" in value:
+        defaults["imagePullPolicy"] = _pull_policy(Image.parse(str(value["image"])))
     return {name: item for name, item in inner.items() if item not in (None, defaults.get(name))} or None
 
 
-def _pull_policy(image: str) -> str:
-    name, _, digest = image.partition("@")
-    tag = name.rpartition("/")[2].partition(":")[2]
-    return "Always" if tag == "latest" or not (tag or digest) else "IfNotPresent"
+def _pull_policy(image: Image) -> str:
+    return "Always" if image.tag == "latest" or not (image.tag or image.digest) else "IfNotPresent"
 
 
 class _Quantity(Decimal):

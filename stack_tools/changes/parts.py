@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from preflight.footprint import CLAIM
 from receipt.objects import WORKLOAD_KINDS
 from stack_tools.changes.immutable_fields import immutable_fields
-from stack_tools.manifests import CLUSTER_WIDE_KINDS, Manifest, dig
+from stack_tools.manifests import CLUSTER_WIDE_KINDS, Image, Manifest, dig, software_in
 
-CLAIM = "PersistentVolumeClaim"
 CRD = "CustomResourceDefinition"
 _HOLD_DATA = (CLAIM, "Namespace", CRD)
 # The number at the start of a tag. A commit such as 3f2a1b has none, and neither has a date such as 2024.1.5.
@@ -42,8 +42,7 @@ class Container:
 
     @property
     def software(self) -> str:
-        """The last part of the repository, which stays the same in a mirror."""
-        return self.repository.rpartition("/")[2]
+        return software_in(self.repository)
 
 
 class Part(NamedTuple):
@@ -137,11 +136,9 @@ def _containers(pod: Any, claims_by_volume: Mapping[str, str]) -> Iterator[Conta
             if files[0] in claims_by_volume and files not in taken:
                 taken.add(files)
                 mounts.append((claims_by_volume[files[0]], str(mount.get("mountPath")).rstrip("/")))
-        image = str(body.get("image") or "").partition("@")[0]
-        # A registry's port has a colon too, and is not the tag.
-        tag = image.rpartition("/")[2].partition(":")[2]
+        repository, tag, _ = Image.parse(str(body.get("image") or ""))
         major = int(found[1]) if (found := _MAJOR.match(tag)) else None
-        yield Container(str(body.get("name")), image.removesuffix(f":{tag}"), tag, major, tuple(mounts))
+        yield Container(str(body.get("name")), repository, tag, major, tuple(mounts))
 
 
 def _versions(crd: dict[str, Any]) -> tuple[frozenset[str], frozenset[str]]:

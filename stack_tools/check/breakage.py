@@ -9,18 +9,17 @@ from preflight.request import Request
 from receipt.kube.cluster import Cluster
 from receipt.live_checks import Component, Workload
 from receipt.model import Receipt
-from receipt.objects import Resource, plurals_of
 from receipt.policy import LineRules
 from receipt.safety.move import Finding
 from receipt.settings import Settings
 from receipt.version import Version
 from stack_tools.catalogue import Rules, note_beyond_known, rules_for_image
-from stack_tools.changes.comparison import Change, Lasting, Name, compare, lasting_parts
-from stack_tools.changes.parts import Container
+from stack_tools.changes.comparison import Change, compare, image_changes
+from stack_tools.changes.parts import Container, Lasting, Name, lasting_parts
 from stack_tools.check.waivers import Waived, WaivingByFlag, for_the_rules, waive_flag
 from stack_tools.helm.charts import bundle_with_no_rules
 from stack_tools.helm.rendering import objects_in
-from stack_tools.manifests import CLUSTER_WIDE_KINDS, Manifest
+from stack_tools.manifests import Manifest
 
 _REMEDIES = {
     "immutable-field-changed": "Give values that keep the field as it is, or follow the vendor's notes.",
@@ -34,9 +33,8 @@ def live_objects(cluster: Cluster, manifest: str, namespace: str) -> list[Manife
     found = []
     for named in objects_in(manifest, namespace):
         if lasting_parts([named]):
-            home = None if named.kind in CLUSTER_WIDE_KINDS else named.namespace
             cluster.restart_clock()
-            body = cluster.get(Resource(str(named.body.get("apiVersion")), plurals_of(named.kind)[0], home), named.name)
+            body = cluster.get(named.resource, named.name)
             found += [named._replace(body=body)] if body else []
     return found
 
@@ -54,8 +52,8 @@ def breakage(before: Lasting, after: Lasting, request: Request, waived: Sequence
             yield from _by_the_rules(name, rules, old, new, request, waived)
     for change in compare(before, after):
         image = change.image
-        has_rules = image and (change.name in covered or (change.name, image.container) in judged)
-        if not (has_rules or (image and _is_the_app(image.new_tag, request))):
+        has_rules = image and (change.name in covered or (change.name, image.old.name) in judged)
+        if not (has_rules or (image and _is_the_app(image.new.tag, request))):
             yield finding_of(change)
 
 
@@ -80,16 +78,11 @@ def _is_the_app(tag: str, request: Request) -> bool:
 
 def _images_with_rules(before: Lasting, after: Lasting) -> Iterator[tuple[Name, str, Rules, Version, Version]]:
     """Each container with data whose image has rules: its workload, its name, the rules, and the two versions."""
-    for name in sorted(before.keys() & after.keys()):
-        for old in before[name].containers_with_data:
-            alike = (one for one in after[name].containers_with_data if _is_the_same_software(old, one))
-            new = min(alike, key=lambda one: one.name != old.name, default=None)
-            if not new or new.tag == old.tag:
-                continue
-            rules = rules_for_image(new.repository) or rules_for_image(old.repository)
-            start, target = Version.from_tag(old.tag), Version.from_tag(new.tag)
-            if rules and start and target:
-                yield name, old.name, rules, start, target
+    for name, (old, new) in image_changes(before, after, _is_the_same_software):
+        rules = rules_for_image(new.repository) or rules_for_image(old.repository)
+        start, target = Version.from_tag(old.tag), Version.from_tag(new.tag)
+        if rules and start and target:
+            yield name, old.name, rules, start, target
 
 
 def _is_the_same_software(old: Container, new: Container) -> bool:

@@ -14,14 +14,15 @@ from receipt.safety.move import Finding, undecided
 from receipt.session import Session
 from receipt.text import warn
 from stack_tools.catalogue import Rules, load_rules, note_beyond_known, rules_for_chart
-from stack_tools.changes.comparison import ChartVersions, Lasting, compare_versions, lasting_parts
+from stack_tools.changes.comparison import ChartVersions, compare_versions
+from stack_tools.changes.parts import Lasting, lasting_parts
 from stack_tools.check.breakage import breakage, finding_of, live_objects, notes_on_images
 from stack_tools.check.gated import judge_gated
 from stack_tools.check.options import ChartCheckOptions
 from stack_tools.check.ungated import Ungated, Upgrade
 from stack_tools.check.verdict import Verdict
 from stack_tools.check.waivers import Waived, WaivingByFlag, lifted, notes_on_idle
-from stack_tools.helm.charts import version_or_none
+from stack_tools.helm.charts import release_name_for, version_or_none
 from stack_tools.helm.flags import KEEP_VALUES
 from stack_tools.helm.history import History, Installed
 from stack_tools.helm.package import Package
@@ -55,7 +56,7 @@ class Judge:
         self._chart, self._source, self._patched = chart, source, patched
         self._waived = [Waived.parse(text) for text in options.waive]
         name = chart.name if chart and chart.is_a_chart else "RELEASE"
-        release = options.release or session.instance or re.sub("[^a-z0-9]+", "-", name.lower())[:53].strip("-")
+        release = options.release or session.instance or release_name_for(name)
         self._commands = WaivingByFlag(
             release, session.namespace, release, kubeconfig=options.kubeconfig, context=options.context
         )
@@ -170,11 +171,18 @@ class Judge:
 
     def _reject_unused_flags(self) -> None:
         options = self._options
-        of_a_gate = {"--receipt": options.receipt, "--settings": options.settings, "--marker": options.marker}
-        of_a_gate |= {"--stack-version": str(options.stack_version or ""), "--kube-version": options.kube_version}
-        of_a_gate |= {"--api-versions": ",".join(options.api_versions), "--rollback": "given" * options.rollback}
-        for flag in (flag for flag, value in of_a_gate.items() if value):
-            raise BadInput(f"{flag} is for a chart that has a gate, and this has none. Leave it out.")
+        of_a_gate = {
+            "--receipt": options.receipt,
+            "--settings": options.settings,
+            "--marker": options.marker,
+            "--stack-version": options.stack_version,
+            "--kube-version": options.kube_version,
+            "--api-versions": options.api_versions,
+            "--rollback": options.rollback,
+        }
+        for flag, value in of_a_gate.items():
+            if value:
+                raise BadInput(f"{flag} is for a chart that has a gate, and this has none. Leave it out.")
         if options.origin is not None and (options.values or options.flags.to_render):
             raise BadInput("With --from, a chart that has no gate is not rendered. Leave out the flags for values.")
 

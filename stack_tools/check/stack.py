@@ -16,7 +16,8 @@ from receipt.errors import BadInput, GateError, Unreadable, explain
 from receipt.safety.commands import Commands
 from receipt.session import Session
 from receipt.text import printable, table, warn
-from stack_tools.changes.comparison import compare, lasting_parts
+from stack_tools.changes.comparison import compare
+from stack_tools.changes.parts import lasting_parts
 from stack_tools.check.breakage import finding_of, live_objects
 from stack_tools.check.judge import judge_of
 from stack_tools.check.options import ChartCheckOptions
@@ -24,7 +25,7 @@ from stack_tools.check.verdict import Verdict
 from stack_tools.check.waivers import Waived
 from stack_tools.helm.history import History
 from stack_tools.helmfile import Helmfile, Release, value_as_text
-from stack_tools.manifests import merged
+from stack_tools.manifests import all_merged
 from stack_tools.member_charts import Remote
 
 # With these, helmfile gives Helm another chart than the one that is named.
@@ -139,9 +140,7 @@ def _is_unchanged(release: Release, history: History) -> bool:
     settings = release.file.defaults | release.raw
     if release.local_chart or any(map(settings.get, ("set", "setString", "postRenderer"))):
         return False
-    values: Any = {}
-    for layer in release.raw.get("values", []):
-        values = merged(values, layer or {})
+    values = all_merged(release.raw.get("values", []))
     deployed = installed.deployed
     return release.chart == (deployed.chart, deployed.edition.version) and values == history.values(deployed)
 

@@ -29,12 +29,12 @@ from receipt.store import load_receipt
 from receipt.version import Version
 from stack_tools.catalogue import Rules
 from stack_tools.check.options import ChartCheckOptions
-from stack_tools.check.tags import Path, tag_at, tag_paths
+from stack_tools.check.tags import app_tag_paths, tag_at
 from stack_tools.check.waivers import Waived, for_the_rules, lifted, waive_flag
 from stack_tools.helm.charts import bundle_with_no_rules, read_source
 from stack_tools.helm.history import History, Installed, Revision
 from stack_tools.helm.package import Edition, Package
-from stack_tools.manifests import Manifest
+from stack_tools.manifests import Manifest, ValuePath
 from stack_tools.repository.index import Index, leaves_unknown_minors, line_left_by
 from stack_tools.repository.named import NamedChart, editions_in
 
@@ -195,21 +195,21 @@ class Upgrade:
         return [(one, self.history.values(one) if self._paths else {}) for one in revisions]
 
     @cached_property
-    def _paths(self) -> list[Path]:
-        return tag_paths(self.chart) if self.ungated.by_app_version else []
+    def _paths(self) -> list[ValuePath]:
+        return app_tag_paths(self.chart) if self.ungated.by_app_version else []
 
     @property
     def pinned(self) -> list[str]:
         """The values that set a tag of the app, for the target or in what is installed."""
         return [".".join(path) for path in self._paths if self._own_tag(path) or tag_at(self._revisions[0][1], path)]
 
-    def _own_tag(self, path: Path) -> str:
+    def _own_tag(self, path: ValuePath) -> str:
         tag = tag_at(self.values, path)
         return "" if tag == tag_at(self.chart.defaults, path) else tag
 
     def decide(self) -> Decision:
         """Each of the app's images makes a move of its own. The first that is not allowed gives the decision."""
-        moves: dict[tuple[Version | None, ...], Path] = {}
+        moves: dict[tuple[Version | None, ...], ValuePath] = {}
         # A tag that is named only by custom counts only if it is set.
         is_real = [path for path in self._paths if tag_at(self.chart.defaults, path) or ".".join(path) in self.pinned]
         for path in is_real or [()]:
@@ -218,14 +218,14 @@ class Upgrade:
         decision = next((one for one in decisions if one.blocking), decisions[0])
         return replace(decision, findings=(*self._other_chart(), *decision.findings, *self._failed_in_hooks()))
 
-    def _versions_at(self, path: Path) -> tuple[Version | None, ...]:
+    def _versions_at(self, path: ValuePath) -> tuple[Version | None, ...]:
         """The version of each revision that may be running, and last the target."""
         version_of = self.ungated.version_of
         running_now = [version_of(one.edition, tag_at(values, path) if path else "") for one, values in self._revisions]
         target = self.ungated.options.to or version_of(self.chart.edition, self._own_tag(path) if path else "")
         return (*running_now, target)
 
-    def _decide(self, path: Path, versions: tuple[Version | None, ...]) -> Decision:
+    def _decide(self, path: ValuePath, versions: tuple[Version | None, ...]) -> Decision:
         known = [version for version in versions if version]
         if len(known) < len(versions):
             return self._version_unknown(path)
@@ -254,7 +254,7 @@ class Upgrade:
         workloads = [Found(one.kind, one.body) for one in self.live if one.kind in WORKLOAD_KINDS]
         return replace(facts, rollouts=unfinished_rollouts(cluster, request, workloads, is_legacy=False))
 
-    def _version_unknown(self, path: Path) -> Decision:
+    def _version_unknown(self, path: ValuePath) -> Decision:
         """Judges the chart's version by no rules, and says why."""
         deployed, values = self._revisions[0]
         place = f"The value {'.'.join(path)}" if ".".join(path) in self.pinned else "The chart's appVersion"

@@ -14,7 +14,7 @@ from preflight.decide import Decision
 from preflight.report import EXIT_STATUS, with_url
 from receipt.codec import as_data
 from receipt.marker import Marker
-from receipt.safety.baseline import Baseline, Fresh
+from receipt.safety.baseline import Baseline
 from receipt.safety.move import Finding
 from receipt.text import one_line, printable, table
 from stack_tools.fleet.installation import Installation, Skipped
@@ -61,8 +61,6 @@ def row_of(found: Installation, decision: Decision) -> Row:
 
 
 def _installed(baseline: Baseline) -> str:
-    if isinstance(baseline, Fresh):
-        return "nothing"
     if baseline.lowest == baseline.highest:
         return str(baseline.lowest or "unknown")
     return f"{baseline.lowest or 'unknown'} to {baseline.highest}"

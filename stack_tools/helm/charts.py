@@ -15,8 +15,10 @@ from receipt.version import Version
 from stack_tools.manifests import dig
 
 _FILES = ("Chart.yaml", "bundle.yaml")
-# An include of ours that passes a version, up to the end of its action.
-_PASSED_VERSION = re.compile(rb'"upgrade-gate\.v1\.(?:guard|precheck|hooks|gate|writer)"[^}]*?"version"\s+([^}]*)')
+# The name of a template of ours that gives a chart the gate, the precheck or the writer, in its quotes.
+GATE_TEMPLATE = r'"upgrade-gate\.v1\.(?:guard|precheck|hooks|gate|writer)"'
+# An include of one that passes a version, up to the end of its action.
+_PASSED_VERSION = re.compile(GATE_TEMPLATE.encode() + rb'[^}]*?"version"\s+([^}]*)')
 _PACKAGES = (".tgz", ".tar.gz")
 
 
@@ -33,6 +35,16 @@ class Source(NamedTuple):
 def title_of(version: Version, chart_version: Version | None) -> str:
     """Names a release. `chart_version` is None unless `version` is an app version."""
     return f"{version} (chart {chart_version})" if chart_version else str(version)
+
+
+def as_name(text: str) -> str:
+    """The text in lower case, with a dash for all that a name in Kubernetes cannot hold."""
+    return re.sub("[^a-z0-9]+", "-", text.lower()).strip("-")
+
+
+def release_name_for(chart: str) -> str:
+    """The release that is named after a chart. Helm allows 53 characters."""
+    return as_name(chart)[:53].rstrip("-")
 
 
 def read_source(path: str) -> Source:

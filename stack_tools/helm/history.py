@@ -38,7 +38,7 @@ class History:
 
     @cached_property
     def _helm(self) -> Helm:
-        return Helm((f"--namespace={self.commands.namespace}", *self.commands.cluster_flags("--kube-context")))
+        return Helm.at(self.commands)
 
     @cached_property
     def revisions(self) -> list[Revision]:

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 from receipt.document import parse_document
 from receipt.errors import BadInput
 from receipt.version import Version
-from stack_tools.helm.charts import chart_files, version_in, version_or_none
+from stack_tools.helm.charts import GATE_TEMPLATE, chart_files, version_in, version_or_none
 from stack_tools.helm.rendering import load_values
 
-_GATE = re.compile(rb'"upgrade-gate\.v1\.(guard|precheck|hooks|gate|writer)"')
+_GATE = re.compile(GATE_TEMPLATE.encode())
 
 
 class Edition(NamedTuple):

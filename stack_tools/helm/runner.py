@@ -4,11 +4,13 @@ import json
 import os
 import re
 import subprocess
+import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from receipt.errors import BadInput, Unreadable
+from receipt.safety.commands import Commands
 
 _PRECHECK = re.compile(r"execution error at \((.*?)/templates/[^)]*\): (REFUSED: [^\n]*?\[([-a-z, ]+)\]\. .*)")
 
@@ -37,6 +39,11 @@ def values_flags(files: Iterable[str]) -> list[str]:
 class Helm:
     flags: tuple[str, ...] = ()
     environment: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def at(cls, commands: Commands) -> "Helm":
+        """A Helm for the cluster and the namespace of a release."""
+        return cls((f"--namespace={commands.namespace}", *commands.cluster_flags("--kube-context")))
 
     def run(self, *arguments: str, stdin: str = "") -> str:
         """Runs a command, and returns its output. Raises Unreadable with Helm's own words, which may quote values."""
@@ -70,3 +77,10 @@ class Helm:
         out = self.run(*arguments, "--output=json", stdin=stdin)
         # Helm may print what it pulls ahead of the result.
         return json.loads(out.strip().rpartition("\n")[2])
+
+    def pull(self, chart: str, scratch: str, *flags: str) -> str:
+        """Pulls a chart into a new folder within `scratch`, and gives its path."""
+        folder = tempfile.mkdtemp(dir=scratch)
+        self.run("pull", chart, f"--destination={folder}", *flags)
+        # A signature's file has the name of its chart and an ending, so it sorts second.
+        return os.path.join(folder, min(os.listdir(folder)))

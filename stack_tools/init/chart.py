@@ -12,7 +12,7 @@ from pathlib import Path
 from receipt.document import FieldPath, read_document
 from receipt.errors import BadInput
 from receipt.version import Version
-from stack_tools.helm.charts import bundle_content, read_source, version_or_none
+from stack_tools.helm.charts import GATE_TEMPLATE, as_name, bundle_content, read_source, version_or_none
 from stack_tools.helm.rendering import NotRendered, load_values, render
 from stack_tools.init.chart_survey import NAMESPACE, RELEASE, ChartMetadata, Survey, survey_chart
 from stack_tools.init.dependency import (
@@ -27,12 +27,11 @@ from stack_tools.init.filters import extend_schema, fix_helmignore, warn_of_giti
 from stack_tools.init.hook_image import check_names_image, check_registry, image_argument, with_registry
 from stack_tools.init.main_branch import STAND_IN, make_a_release_of
 from stack_tools.init.plan import InitOptions, Plan, show_and_apply, text_of
-from stack_tools.init.value_trials import ValuePath
 from stack_tools.init.yaml_edits import edited, spelled
-from stack_tools.manifests import dig
+from stack_tools.manifests import ValuePath, dig
 from stack_tools.member_charts import MemberChart
 
-_INCLUDE = re.compile(r'(include|template)\s+"upgrade-gate\.v1\.(guard|precheck|hooks|gate|writer)"')
+_INCLUDE = re.compile(rf"(include|template)\s+{GATE_TEMPLATE}")
 _GUARD, _PRECHECK = "upgrade-gate.v1.guard", "upgrade-gate.v1.precheck"
 _TEMPLATE = "templates/upgrade-gate.yaml"
 _FOR_A_MEMBER = (
@@ -107,7 +106,7 @@ def _plan(options: InitOptions) -> Plan:
 
 def _check_kind_of_include(plan: Plan, path: Path, *, no_hooks: bool) -> None:
     """Compares the include with --no-hooks. It is the vendor's own file, so `init` only says how to change it."""
-    is_precheck = '"upgrade-gate.v1.precheck"' in text_of(path)
+    is_precheck = f'"{_PRECHECK}"' in text_of(path)
     if no_hooks and not is_precheck:
         raise BadInput(f"{path} includes the hooks. Leave out --no-hooks, or include {_PRECHECK} there instead.")
     if is_precheck and not no_hooks:
@@ -172,7 +171,7 @@ def _add_gate(plan: Plan, folder: Path, chart: ChartMetadata, options: InitOptio
     own = _own_bundle(path) if path.exists() else {}
     if own and (options.stack or options.stack_version):
         raise BadInput(f"{path} exists, and is kept. Leave out --stack and --stack-version, or edit it.")
-    stack = str(own.get("stack") or options.stack or re.sub(r"[^a-z0-9]+", "-", chart.name.lower()).strip("-"))
+    stack = str(own.get("stack") or options.stack or as_name(chart.name))
     if not stack:
         raise BadInput(f"The chart's name, {chart.name!r}, gives the stack none. Give --stack.")
 

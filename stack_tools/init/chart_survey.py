@@ -17,8 +17,8 @@ from stack_tools.changes.parts import Container, Name, lasting_parts
 from stack_tools.helm.charts import version_or_none
 from stack_tools.helm.rendering import Rendering, render
 from stack_tools.init.custom_resources import Served, served_as
-from stack_tools.init.value_trials import Overrides, ValuePath, find_image_tag, find_overrides, identities
-from stack_tools.manifests import Manifest, dig
+from stack_tools.init.value_trials import Overrides, find_image_tag, find_overrides, identities
+from stack_tools.manifests import Manifest, ValuePath, dig
 
 # Words that no chart holds, so that they can be told in what is rendered.
 RELEASE, NAMESPACE = "zq7r", "zq7n"
@@ -93,7 +93,7 @@ def survey_chart(chart: ChartMetadata, stack: str, values: Sequence[str], *, has
     usual = render(chart.path, values, release=RELEASE, namespace=NAMESPACE)
     # Charts spell their names differently in a release that is named after them.
     namesake = render(chart.path, values, release=stack[:53].rstrip("-."), namespace=NAMESPACE)
-    overrides = find_overrides(usual, values)
+    overrides = find_overrides(usual)
     workloads = list(_workloads(usual, namesake, overrides))
 
     survey = Survey()
@@ -117,7 +117,7 @@ def survey_chart(chart: ChartMetadata, stack: str, values: Sequence[str], *, has
     if (
         chart.app_version
         and chart.judge != "chart"
-        and (tag := find_image_tag(usual, values, chart.defaults, chart.app_version, chart.image))
+        and (tag := find_image_tag(usual, chart.defaults, chart.app_version, chart.image))
     ):
         # A label would show the appVersion, and not a tag that the customer has set.
         survey.legacy_marker, survey.by_app_version = {"image": tag.pattern}, True

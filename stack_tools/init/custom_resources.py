@@ -24,7 +24,7 @@ def served_as(custom: Manifest, usual: Rendering, given_plural: str | None) -> S
     if not given_plural:
         raise BadInput(
             f"The footprint must name the resource of {custom.kind}, and the chart has no CRD that gives its plural. "
-            f"Find it with `kubectl api-resources --api-group={_group(custom)}`, and give it as --plural NAME."
+            f"Find it with `kubectl api-resources --api-group={custom.group}`, and give it as --plural NAME."
         )
     return Served(given_plural, bool(re.match("Cluster[A-Z]", custom.kind)))
 
@@ -33,11 +33,7 @@ def _from_crd(custom: Manifest, usual: Rendering) -> Served | None:
     flags = ["--include-crds"]
     whole = render(usual.chart, usual.values, release=usual.release, namespace=usual.namespace, cluster_flags=flags)
     for spec in (found.body.get("spec") for found in whole.objects if found.kind == CRD):
-        is_its_crd = (dig(spec, "group"), dig(spec, "names", "kind")) == (_group(custom), custom.kind)
+        is_its_crd = (dig(spec, "group"), dig(spec, "names", "kind")) == (custom.group, custom.kind)
         if is_its_crd and (plural := dig(spec, "names", "plural")):
             return Served(str(plural), dig(spec, "scope") == "Cluster")
     return None
-
-
-def _group(custom: Manifest) -> str:
-    return str(custom.body["apiVersion"]).rpartition("/")[0]

@@ -1,7 +1,6 @@
 """Plans what `init --helmfile` changes: everything the first time, and later the members and their migrations."""
 
 import os
-import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ from receipt.document import FieldPath, parse_document, read_document
 from receipt.errors import BadInput
 from receipt.names import check_name, check_namespace
 from receipt.version import Version
-from stack_tools.helm.charts import bundle_content
+from stack_tools.helm.charts import as_name, bundle_content
 from stack_tools.helmfile import (
     ROOT_FILES,
     ROOT_FOLDER,
@@ -230,7 +229,7 @@ def _must_match(flag: str, given: str | None, actual: str) -> None:
 def _name_of(root: Path) -> str:
     folder = root.absolute().parent.resolve().name
     try:
-        return check_name(re.sub(r"[^a-z0-9]+", "-", folder.lower()).strip("-"))
+        return check_name(as_name(folder))
     except ValueError:
         raise BadInput(f"The folder {folder!r} gives the stack no name. Give --stack.") from None
 

@@ -7,9 +7,8 @@ from receipt.document import FieldPath
 from receipt.version import Version
 from stack_tools.helm.rendering import load_values
 from stack_tools.init.plan import text_of
-from stack_tools.init.value_trials import tag_paths
 from stack_tools.init.yaml_edits import edited
-from stack_tools.manifests import dig
+from stack_tools.manifests import dig, tag_paths
 
 # A version that no chart holds, so that it can be told in what is rendered.
 STAND_IN = Version.parse("66.77.88")
@@ -22,6 +21,6 @@ def make_a_release_of(copy: Path, dev_version: str) -> None:
     if values.exists():
         defaults = load_values(text_of(values))
         tags: dict[FieldPath, Any] = {
-            path: str(STAND_IN) for path in tag_paths(defaults, ()) if dig(defaults, *path) == dev_version
+            path: str(STAND_IN) for path in tag_paths(defaults) if dig(defaults, *path) == dev_version
         }
         values.write_bytes(edited(values.read_bytes(), tags))

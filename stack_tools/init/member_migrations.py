@@ -13,7 +13,7 @@ from stack_tools.init.dependency import add_dependency
 from stack_tools.init.helmfile_survey import SurveyedMember
 from stack_tools.init.plan import Plan
 from stack_tools.init.yaml_edits import edited
-from stack_tools.member_charts import MemberChart, charts_of
+from stack_tools.member_charts import MemberChart, charts_of, never_run
 from stack_tools.problems import some_of
 
 
@@ -38,10 +38,9 @@ def add_migrations(plan: Plan, content: bytes, members: list[SurveyedMember], ve
     document = parse_document(content, "the bundle")
     document = replace(document, value=document.value | {"version": version or "0.0.0"})
     bundle = parse_bundle(document, any_customer=True)
-    due = [one.id for one in bundle.migrations if one.runs_in(bundle.version) and not one.external]
     if left_out:
         plan.notes.append(f"Not checked: the migrations in the charts of {some_of(left_out)}.")
-    elif idle := [name for name in due if not any(chart.may_run(name) for chart in charts.values())]:
+    elif idle := [migration.id for migration in never_run(bundle, charts.values())]:
         plan.notes.append(
             f"No member runs {', '.join(idle)}, so every customer would be held. Add the task to a chart. "
             "If your own code reports it, add `external: true`."

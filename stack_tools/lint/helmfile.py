@@ -194,7 +194,7 @@ def _lint_members(helmfile: Helmfile, stacks: list[tuple[ReleaseValues, Bundle]]
     unlisted: dict[Release, str] = {}
     listed = set()
     for writer, bundle in stacks:
-        file = writer.bundle_path or os.path.relpath(writer.release.file.path)
+        file = writer.bundle_file
         home = writer.release.namespace or "default"
         near = [release for release in helmfile.installed(None) if release.context == writer.release.context]
         releases = {f"{release.namespace or home}/{release.name}": release for release in near}

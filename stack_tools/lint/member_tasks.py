@@ -9,7 +9,7 @@ from receipt.bundle import Bundle
 from receipt.errors import Unreadable
 from stack_tools.helm.rendering import NotRendered, render
 from stack_tools.helmfile import Helmfile, Release, ReleaseValues
-from stack_tools.member_charts import MemberChart, Task, charts_of
+from stack_tools.member_charts import MemberChart, Task, charts_of, never_run
 from stack_tools.problems import Gap, Problem, Unchecked
 
 INIT_AGAIN = "Run `stack-preflight init --helmfile` again."
@@ -68,13 +68,11 @@ def _lint_task(task: Task, release: Release, writer: ReleaseValues, bundle: Bund
 
 
 def _never_run(charts: list[MemberChart], writer: ReleaseValues, bundle: Bundle) -> Iterator[Problem]:
-    for migration in bundle.migrations:
-        is_due = migration.runs_in(bundle.version) and not migration.external
-        if is_due and not any(chart.may_run(migration.id) for chart in charts):
-            yield Problem(
-                "migration-unreported",
-                f"No member runs {migration.id}, so the gate would hold {migration.required_before} for ever.",
-                "Run it with upgrade-gate.v1.migration. If its member is optional, give it that member's `when`. "
-                "If your own code reports it, add `external: true`.",
-                writer.bundle_path or os.path.relpath(writer.release.file.path),
-            )
+    for migration in never_run(bundle, charts):
+        yield Problem(
+            "migration-unreported",
+            f"No member runs {migration.id}, so the gate would hold {migration.required_before} for ever.",
+            "Run it with upgrade-gate.v1.migration. If its member is optional, give it that member's `when`. "
+            "If your own code reports it, add `external: true`.",
+            writer.bundle_file,
+        )

@@ -8,7 +8,8 @@ from typing import Any
 from preflight.rules.chart import crossed_chart_barriers
 from receipt.safety.ranges import crossed_barriers
 from stack_tools import suggestions
-from stack_tools.changes.comparison import Change, ImageChange, Name
+from stack_tools.changes.comparison import Change, ImageChange
+from stack_tools.changes.parts import Name
 from stack_tools.problems import Problem
 from stack_tools.series.breakage import Breakage
 from stack_tools.series.moves import Series
@@ -67,7 +68,7 @@ class _Moves:
 
     def _new_problems(self, origin: int, target: int) -> Iterator[Problem]:
         for change in self._breakage.changes(origin, target):
-            key = change.code, change.name, change.field, change.stored_version, change.image and change.image.container
+            key = change.code, change.name, change.field, change.stored_version, change.image and change.image.old.name
             value = self._charts[target].lasting[change.name].fields[change.field] if change.field else None
             is_reported = key in self._reported and self._reported[key] == value
             # A later bundle's word counts too, since a published release cannot change.
@@ -108,7 +109,7 @@ class _Moves:
         """The component to add to the newest bundle. None if the newest chart no longer runs that image."""
         newest = self._charts[max(self._charts)]
         containers = newest.lasting[name].containers_with_data if name in newest.lasting else []
-        if not (alike := [one for one in containers if one.software == image.software and one.major is not None]):
+        if not (alike := [one for one in containers if one.software == image.old.software and one.major is not None]):
             return None
         other = newest.customer._replace(release=_ANOTHER_RELEASE).render(newest.path, newest.version)
         advice = suggestions.components([(name, alike[0])], newest.release, other.namespace, other)

@@ -67,7 +67,7 @@ def _read_series(options: RehearseOptions) -> list[Release]:
     releases = read_releases(options)
     check_one_stack(releases)
     for one, other in pairwise(releases):
-        if (one.version, one.chart_version) == (other.version, other.chart_version):
+        if one.identity == other.identity:
             raise BadInput(f"{one.path} and {other.path} are both {one.title}. Leave one out.")
     if len(releases) < 2:
         raise BadInput("One release has no upgrade to rehearse. Name those that your customers run too.")

@@ -10,7 +10,7 @@ from typing import Any
 
 from receipt.errors import BadInput, Conflict, Unreadable
 from receipt.names import check_namespace
-from receipt.objects import Resource, plurals_of
+from receipt.objects import Resource
 from stack_tools.helm.rendering import Rendering
 from stack_tools.manifests import CLUSTER_WIDE_KINDS, dig
 from stack_tools.walk import Walker
@@ -33,7 +33,7 @@ class Sandbox:
             raise BadInput(f"A chart renders an object in a namespace that cannot exist: {error}") from None
         # Helm replaces a hook of the same name whoever owns it. An uninstall leaves hooks, and what is to be kept.
         self._cluster_wide = {
-            (Resource(str(found.body.get("apiVersion")), plurals_of(found.kind)[0], None), found.name)
+            (found.resource, found.name)
             for found in objects
             if found.kind in CLUSTER_WIDE_KINDS and found.kind != "Namespace"
         }

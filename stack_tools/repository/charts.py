@@ -2,7 +2,6 @@
 
 import operator
 import re
-import tempfile
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -84,10 +83,7 @@ class Repository:
         if self.caveat:
             raise Unreadable(f"{self.caveat} So their app versions are not known.", "Give --credentials.")
         if self._tags is None:
-            found = self._helm.json("search", "repo", self._chart, "--versions")
-            pairs = [
-                (one["version"], version_or_none(one["app_version"])) for one in found if one["name"] == self._chart
-            ]
+            pairs = [(one.tag, version_or_none(one.app)) for one in self.index.editions()]
         else:
             stable = [tag for version, tag in self._tags.items() if not version.is_prerelease]
             pairs = [(tag, app_version_of(source.path)) for tag in stable if (source := self._pull_unless_past(tag))]
@@ -192,15 +188,11 @@ class Repository:
             if not verify:
                 raise
             # Helm ends in the same way when the repository is down. Then this raises too.
-            raise Unverified(self._download(wanted).name, error) from None
-        return read_source(str(path))
+            raise Unverified(Path(self._download(wanted)).name, error) from None
+        return read_source(path)
 
-    def _download(self, wanted: str, *flags: str) -> Path:
-        """Pulls a chart into a folder of its own, and gives its path."""
-        folder = tempfile.mkdtemp(dir=self._scratch)
-        self._helm.run("pull", self._chart, f"--version={wanted}", f"--destination={folder}", *self._pull_flags, *flags)
-        # A signature's file has the name of its chart and an ending, so it sorts second.
-        return min(Path(folder).iterdir())
+    def _download(self, wanted: str, *flags: str) -> str:
+        return self._helm.pull(self._chart, self._scratch, f"--version={wanted}", *self._pull_flags, *flags)
 
 
 def _with_lone_token(url: str, address: Address) -> str:

@@ -61,14 +61,11 @@ class NamedChart:
 
     def pull(self, version: str | None) -> Package:
         """Pulls one version, the newest in a range, or else the newest of all."""
-        folder = tempfile.mkdtemp(dir=self.scratch)
         flags = [f"--{name}={value}" for name, value in {"version": version, "repo": self.repo}.items() if value]
         try:
-            self.helm.run("pull", self.reference, f"--destination={folder}", *flags, *self.flags.to_pull)
+            return Package(self.helm.pull(self.reference, self.scratch, *flags, *self.flags.to_pull))
         except Unreadable as error:
             raise self._not_pulled(version, without_logins(str(error))) from None
-        # A signature's file has the name of its chart and an ending, so it sorts second.
-        return Package(str(min(Path(folder).iterdir())))
 
     def _not_pulled(self, version: str | None, cause: str) -> Exception:
         wanted = without_logins(" ".join(filter(None, [self.reference, version])))

@@ -20,7 +20,7 @@ class Breakage:
     """Takes one stack's releases, oldest first, and knows each by its index."""
 
     def __init__(self, releases: Sequence[Release]) -> None:
-        distinct = {(release.version, release.chart_version): release for release in releases}
+        distinct = {release.identity: release for release in releases}
         # A chart is rendered for one customer, so the rules must be those that hold for that customer.
         self.releases = [one._replace(bundle=one.given or one.bundle) for one in distinct.values()]
         self.charts = {index: release.chart for index, release in enumerate(self.releases) if release.chart}
@@ -113,7 +113,7 @@ class Breakage:
         """True for an image whose tags are the versions that the gate judges anyway."""
         if not image:
             return False
-        tags = [Version.from_tag(tag) for tag in (image.old_tag, image.new_tag)]
+        tags = [Version.from_tag(tag) for tag in (image.old.tag, image.new.tag)]
         versions = [self.releases[index].version.core for index in (origin, target)]
         return all(tag and tag.overlaps(version) for tag, version in zip(tags, versions, strict=True))
 
@@ -131,11 +131,11 @@ class Breakage:
         chart = self.lasting.get(max(self._components[component]), {})
         containers = chart[name].containers if name in chart else ()
         read = next((one for one in containers if named in (None, one.name)), None)
-        return not read or read.software == image.software or bool(component.version_from.label)
+        return not read or read.software == image.old.software or bool(component.version_from.label)
 
     def _breaks_a_later_rule(self, name: Name, image: ImageChange, target: int) -> bool:
         """Whether a component that was declared after the target would refuse the move of its image."""
-        old, new = Version.from_tag(image.old_tag), Version.from_tag(image.new_tag)
+        old, new = Version.from_tag(image.old.tag), Version.from_tag(image.new.tag)
         later = [one.policy for one in self._covering(name, image) if max(self._components[one]) > target]
         rules = (crossed_barriers, skipped_ranges, goes_too_far_back)
         return bool(old and new and later and any(rule(later[-1], old, new) for rule in rules))

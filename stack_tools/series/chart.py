@@ -13,11 +13,11 @@ from receipt.errors import BadInput
 from receipt.live_checks import Component, Health
 from receipt.objects import WORKLOAD_KINDS, plurals_of
 from receipt.version import Version
-from stack_tools.changes.comparison import Lasting, lasting_parts
-from stack_tools.helm.charts import chart_files, read_source, version_in, version_or_none
+from stack_tools.changes.parts import Lasting, lasting_parts
+from stack_tools.helm.charts import chart_files, read_source, release_name_for, version_in, version_or_none
 from stack_tools.helm.hooks import Hook
 from stack_tools.helm.rendering import NotRendered, Rendering, has_helm
-from stack_tools.manifests import Manifest, dig, merged
+from stack_tools.manifests import Manifest, dig, group_of, merged
 from stack_tools.problems import Gap, not_rendered
 from stack_tools.series.customer import Customer
 from stack_tools.series.reporters import Reporter, grants_rights_to_report, reporters_in
@@ -96,7 +96,7 @@ class Chart(NamedTuple):
             return self.find("ConfigMap", probe.namespace, probe.config_map)
         for found in (*self.objects, *self.inventory):
             is_named = found.name == probe.object_name
-            is_in_group = _group(found.body.get("apiVersion")) == _group(probe.api_version)
+            is_in_group = found.group == group_of(probe.api_version)
             # Only a cluster knows the plural of a custom resource.
             is_of_kind = is_in_group and (found.is_custom or probe.resource in plurals_of(found.kind))
             if is_named and is_of_kind and (probe.cluster_scoped or self.is_in_namespace(found, probe.namespace)):
@@ -112,7 +112,7 @@ class Chart(NamedTuple):
             found
             for entry in footprint
             for found in self.labelled(entry.selector)
-            if _group(found.body.get("apiVersion")) == _group(entry.api_version)
+            if found.group == group_of(entry.api_version)
             and (entry.cluster_scoped or self.is_in_namespace(found, entry.namespace))
         ]
 
@@ -122,7 +122,7 @@ class Chart(NamedTuple):
             found
             for found in self.inventory
             if check.resource in plurals_of(found.kind)
-            and _group(found.body["apiVersion"]) == _group(check.api_version)
+            and found.group == group_of(check.api_version)
             and (check.cluster_scoped or self.is_in_namespace(found, check.namespace))
             and check.object_name in ("", found.name)
             and (not check.selector or matches(check.selector, found.labels))
@@ -148,10 +148,6 @@ class Chart(NamedTuple):
         return Document(f"{folder}/{self.hook_template}", given.value)
 
 
-def _group(api_version: str | None) -> str:
-    return (api_version or "").rpartition("/")[0]
-
-
 def _may_be_a_bundle(name: str) -> bool:
     return name.endswith((".yaml", ".yml", ".json")) and not name.startswith(("templates/", "charts/", "crds/"))
 
@@ -169,7 +165,7 @@ def read_chart(path: str, customer: Customer) -> Chart | Gap:
         return not_rendered("Put helm on the PATH.")
     name = str(dig(about.value, "name"))
     version = version_in(about)
-    release = customer.release or re.sub("[^a-z0-9]+", "-", name.lower())[:53].strip("-")
+    release = customer.release or release_name_for(name)
     customer = customer._replace(release=release)
     try:
         rendering = customer.render(path, version)

@@ -111,7 +111,7 @@ class Series:
     def answer(self, origin: int, target: int) -> Answer:
         """Asks the rules about this one move."""
         decision = self.decision(origin, target)
-        refusals = [finding for finding in decision.findings if finding.severity == "refusal"]
+        refusals = decision.refusals
         if self._objection and not refusals:
             return self._objection(origin, target)
         hop = None
@@ -140,7 +140,7 @@ class Series:
             if old and new and (hops := hops_between(component.policy, old, new)):
                 bringing = self._bringing(component.name, hops[0])
                 fitting = bringing[bisect_right(bringing, origin) : bisect_left(bringing, target)]
-                yield Hop(self.versions[fitting[0]], self.versions[fitting[-1]].successor) if fitting else None
+                yield hop_over([self.versions[index] for index in fitting])
 
     def _bringing(self, name: str, hop: Hop) -> list[int]:
         """The releases that bring a component within a hop of its own."""
@@ -153,7 +153,7 @@ class Series:
         """The releases on the way whose charts have none of the objects that the target wants gone."""
         checks = self.bundles[target].health
         passing = [self.versions[i] for i in range(origin + 1, target) if self._failing[i].isdisjoint(checks)]
-        return Hop(passing[0], passing[-1].successor) if passing else None
+        return hop_over(passing)
 
     def _hop_to_a_known_version(self, origin: int, target: int) -> Hop | None:
         """The first hop from a release that shows no version, towards an ungated one that does."""
@@ -161,7 +161,7 @@ class Series:
         if not (showing := [self.versions[index] for index in ungated if index not in self._unrecorded]):
             return None
         by_policy = next(predict(self._requests[target], self._facts[origin]).hops(), None)
-        return by_policy or Hop(showing[0], showing[-1].successor)
+        return by_policy or hop_over(showing)
 
     def look_up(self, origin: int, target: int) -> Answer:
         """The same as `answer`, but faster for a caller that will ask about most origins."""
@@ -267,6 +267,11 @@ class Series:
     def _best_first(self, indexes: Iterable[int]) -> list[int]:
         """Sorts releases as a customer would choose them: the newest first, and prereleases last."""
         return sorted(indexes, key=lambda index: (self.versions[index].is_prerelease, -index))
+
+
+def hop_over(versions: Sequence[Version]) -> Hop | None:
+    """The hop from the first of some versions to the last. None if there are none."""
+    return Hop(versions[0], versions[-1].successor) if versions else None
 
 
 def lacking_backports(bundles: Sequence[Bundle]) -> dict[Migration, list[int]]:

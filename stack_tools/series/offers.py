@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from receipt.safety.route import Hop
 from stack_tools.barriers import with_barriers_of
 from stack_tools.series.breakage import Breakage
-from stack_tools.series.moves import Answer
+from stack_tools.series.moves import Answer, hop_over
 from stack_tools.series.releases import Release
 from stack_tools.series.traces import series_of
 
@@ -48,7 +47,7 @@ class Offers:
             and not self.breakage.codes(start, self.newest_charts[middle])
             and not self.breakage.codes(self.newest_charts[middle], goal)
         ]
-        return Answer(codes, Hop(curing[0], curing[-1].successor) if curing else None)
+        return Answer(codes, hop_over(curing))
 
 
 def _with_newest_barriers(releases: Sequence[Release]) -> list[Release]:

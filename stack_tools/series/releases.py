@@ -66,6 +66,11 @@ class Release(NamedTuple):
         return self.bundle.version
 
     @property
+    def identity(self) -> tuple[Version, Version | None]:
+        """What tells it from other releases. Several charts may carry one app version."""
+        return self.version, self.chart_version
+
+    @property
     def title(self) -> str:
         return title_of(self.version, self.chart_version)
 
@@ -116,7 +121,7 @@ def digest_conflicts(releases: list[Release]) -> Iterator[Problem]:
     """Finds a release that is given twice, with different bundles or images."""
     remedy = "Give the changed release a new version."
     for one, other in pairwise(releases):
-        if _is_one_release(one, other) and one.bundle.digest != other.bundle.digest:
+        if one.identity == other.identity and one.bundle.digest != other.bundle.digest:
             message = f"{one.version} has two digests: this one, and that of {one.path}."
             yield other.problem((), "digest-conflict", message, remedy)
     packages: dict[Version, Chart] = {}
@@ -125,11 +130,6 @@ def digest_conflicts(releases: list[Release]) -> Iterator[Problem]:
         if images := sorted(first.images ^ chart.images):
             message = f"This package of {chart.version} and {first.path} differ in the images {some_of(images)}."
             yield Problem("digest-conflict", message, remedy, *chart.locate("Chart.yaml", "version"))
-
-
-def _is_one_release(one: Release, other: Release) -> bool:
-    """Several charts may carry one app version."""
-    return (one.version, one.chart_version) == (other.version, other.chart_version)
 
 
 def unchecked_in(releases: Sequence[Release]) -> list[Unchecked]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from receipt.errors import BadInput
 from receipt.version import Version
 from stack_tools.repository.charts import RepositoryOptions
+from stack_tools.upgrade.outcome import Stopped
 from stack_tools.walk import WalkOptions
 
 POLL_SECONDS = 10
@@ -29,3 +30,13 @@ class UpgradeOptions(WalkOptions, RepositoryOptions):
         if self.to and limit and self.to.core >= limit:
             raise BadInput(f"--to {self.to} is further from {installed} than --max {self.max} allows. Change one.")
         return limit
+
+    def ahead(self, installed: str, latest: Version) -> Stopped:
+        """The end of a run whose release is past its goal."""
+        goal = f"--to {self.to}" if self.to else f"the repository, whose newest release is {latest}"
+        return Stopped("ahead", f"{self.release} {installed} is ahead of {goal}.")
+
+    def current(self, installed: str, latest: Version, limit: Version | None) -> Stopped:
+        """The end of a run that has no newer release to take."""
+        more = f" {latest} is beyond --max {self.max}." if limit and latest >= limit else ""
+        return Stopped("current", f"{self.release} {installed} is already current.{more}")

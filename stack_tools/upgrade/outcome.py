@@ -3,11 +3,13 @@
 import base64
 import json
 import urllib.request
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from http.client import HTTPException
 from typing import Any
 
 from receipt.errors import BadInput
+from receipt.safety.move import Finding
 from receipt.text import warn
 from receipt.version import Version
 from stack_tools.repository.access import split_login
@@ -35,8 +37,8 @@ class Outcome:
     hops: list[Version] = field(default_factory=list)
     # Where those are app versions: the start and each hop, with the version of its chart.
     titles: list[str] = field(default_factory=list)
-    # Code, severity and subject.
-    findings: list[tuple[str, str, str | None]] = field(default_factory=list)
+    # Only their codes, severities and subjects are reported.
+    findings: Sequence[Finding] = ()
     dry_run: bool = False
     # What limits the result, whichever it is.
     caveat: str = ""
@@ -61,7 +63,7 @@ class Outcome:
             "summary": self.summary,
             **{key: str(version) if version else None for key, version in versions.items()},
             "hops": [str(version) for version in self.hops],
-            "findings": [dict(zip(("code", "severity", "subject"), finding, strict=True)) for finding in self.findings],
+            "findings": [{"code": one.code, "severity": one.severity, "subject": one.subject} for one in self.findings],
         }
 
     def post(self, url: str) -> None:

@@ -78,11 +78,10 @@ class Run:
         return deployed
 
     def _goal(self, installed: Version) -> Chart:
-        to, limit, planner, name = self._options.to, self._options.max, self._planner, self._release.name
+        to, planner = self._options.to, self._planner
         below = self._options.limit_from(installed)
         if planner.is_past(installed, to or planner.latest):
-            ahead_of = f"--to {to}" if to else f"the repository, whose newest release is {planner.latest}"
-            raise Stopped("ahead", f"{name} {self._title(installed)} is ahead of {ahead_of}.")
+            raise self._options.ahead(self._title(installed), planner.latest)
         if to and to != installed:
             return planner.exactly(to)
         bounds = [("<", below)] if below else []
@@ -90,8 +89,7 @@ class Run:
             return chart
         if not to and (chart := self._newer_chart_of(installed)):
             return chart
-        more = f" {planner.latest} is beyond --max {limit}." if below and planner.latest >= below else ""
-        raise Stopped("current", f"{name} {self._title(installed)} is already current.{more}")
+        raise self._options.current(self._title(installed), planner.latest, below)
 
     def _newer_chart_of(self, app_version: Version) -> Chart | None:
         """The newest chart that has the installed app version, unless that chart is deployed already."""
@@ -169,7 +167,7 @@ class Run:
         if step.error:
             return step.error
         decisions = step.not_allowed
-        self._outcome.findings = [(f.code, f.severity, f.subject) for decision in decisions for f in decision.findings]
+        self._outcome.findings = [finding for decision in decisions for finding in decision.findings]
         verdict = "refused" if any(decision.verdict == "refused" for decision in decisions) else "undecided"
         codes = ", ".join(sorted({finding.code for _, finding in _blocking_findings(step)}))
         summary = f"The move from {start} to {step.chart.title} is {verdict}: {codes}."

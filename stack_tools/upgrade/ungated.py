@@ -83,17 +83,16 @@ class UngatedRun:
         decision = index.suppose(index.with_minors(request, start), start, target)
         route = index.route(decision)
         if route.missing:
-            self._outcome.findings = [(f.code, f.severity, f.subject) for f in decision.refusals]
+            self._outcome.findings = decision.refusals
             summary = f"The route to {goal} leads through {route.missing}, and the repository has no chart of that."
             raise Stopped("refused", summary, "No workload was changed. Do not roll back.")
         return [*route.charts, goal]
 
     def _goal(self, deployed: Deployed, index: Index) -> Edition:
-        to, installed, name = self._options.to, deployed.version, self._release.name
+        to, installed = self._options.to, deployed.version
         below, latest = self._options.limit_from(installed), self._newest.edition.version
         if installed > (to or latest):
-            ahead_of = f"--to {to}" if to else f"the repository, whose newest release is {latest}"
-            raise Stopped("ahead", f"{name} {installed} is ahead of {ahead_of}.")
+            raise self._options.ahead(str(installed), latest)
         newer = [one for one in index.editions if one.version > installed and not (below and one.version >= below)]
         if to and to != installed:
             if not (named := [one for one in newer if one.version == to]):
@@ -102,8 +101,7 @@ class UngatedRun:
         policy = self._rules.policy
         usable = [one for one in newer if (judged := index.judged(one)) and not policy.block_on(judged)]
         if to or not usable:
-            more = f" {latest} is beyond --max {self._options.max}." if below and latest >= below else ""
-            raise Stopped("current", f"{name} {installed} is already current.{more}")
+            raise self._options.current(str(installed), latest, below)
         return usable[-1]
 
     def _await_allowed(self, installed: Version, edition: Edition) -> str:
@@ -139,7 +137,7 @@ class UngatedRun:
 
     def _stop_at(self, verdict: Verdict, installed: Version, edition: Edition) -> Stopped:
         decision, name = verdict.decision, self._release.name
-        self._outcome.findings = [(one.code, one.severity, one.subject) for one in decision.findings]
+        self._outcome.findings = decision.findings
         codes = ", ".join(sorted(decision.blocking))
         by_hand = self._release.commands.helm("upgrade", name, *self._repository.by_hand(edition.version), KEEP_VALUES)
         lines = [

@@ -10,7 +10,8 @@ from dataclasses import replace
 import pytest
 import yaml
 
-from stack_tools.changes.comparison import compare, lasting_parts
+from stack_tools.changes.comparison import compare
+from stack_tools.changes.parts import lasting_parts
 from stack_tools.helm.rendering import render
 from stack_tools.manifests import Manifest
 from tests.harness import tools

@@ -2,7 +2,8 @@
 
 import pytest
 
-from stack_tools.changes.comparison import compare, lasting_parts
+from stack_tools.changes.comparison import compare
+from stack_tools.changes.parts import lasting_parts
 from stack_tools.manifests import Manifest
 from tests.harness.kube import claim, workload
 from tests.harness.stateful import crd, database, kept, mounting
