@@ -4,6 +4,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from preflight import report
+from preflight.decide import Decision
 from preflight.request import Request
 from receipt.errors import BadInput, Unreadable
 from receipt.text import warn
@@ -13,6 +14,7 @@ from stack_tools.catalogue import Rules, load_rules, rules_for_chart
 from stack_tools.check.judge import Judge
 from stack_tools.check.options import ChartCheckOptions
 from stack_tools.check.verdict import Verdict
+from stack_tools.check.waivers import WaivingByFlag
 from stack_tools.helm.flags import KEEP_VALUES
 from stack_tools.helm.package import Edition, Package
 from stack_tools.repository.charts import Repository
@@ -55,32 +57,48 @@ class UngatedRun:
         if deployed.chart != self._newest.name:
             names = f"{deployed.chart!r}, and this is {self._newest.name!r}"
             raise BadInput(f"The release is of the chart {names}. Check both names.")
-        installed = deployed.version
-        for position, edition in enumerate(self._route(deployed)):
-            # A later hop can be checked only once the release is there.
-            if position == 0 or not self._options.dry_run:
-                path = self._await_allowed(installed, edition)
-            warn(f"{'Would upgrade' if self._options.dry_run else 'Upgrading'} {installed} -> {edition}.")
-            if not self._options.dry_run:
-                self._release.upgrade(path, edition.version)
-                self._outcome.installed = edition.version
-            self._outcome.hops.append(installed := edition.version)
-
-    def _route(self, deployed: Deployed) -> list[Edition]:
-        """Each chart to install, the goal included."""
-        editions = self._repository.index.editions(deployed.version)
-        index = Index.under(self._rules, editions)
+        index = Index.under(self._rules, self._repository.index.editions(deployed.version))
         goal = self._goal(deployed, index)
         self._outcome.goal = goal.version
         warn(f"{self._release.name} is at {deployed.version}. Aiming for {goal}.")
+        route = self._route(deployed, goal, replace(index, editions=[one for one in index.editions if one <= goal]))
+        if self._options.dry_run:
+            self._print_route(deployed.version, route, index)
+        else:
+            self._take_route(deployed.version, route)
+
+    def _take_route(self, installed: Version, route: list[Edition]) -> None:
+        for edition in route:
+            path = self._await_allowed(installed, edition)
+            warn(f"Upgrading {installed} -> {edition}.")
+            self._release.upgrade(path, edition.version)
+            self._outcome.installed = installed = edition.version
+            self._outcome.hops.append(installed)
+
+    def _print_route(self, installed: Version, route: list[Edition], index: Index) -> None:
+        """Checks the first hop in full. A later one has only the rules on versions, as the release is not there yet."""
+        self._await_allowed(installed, route[0])
+        reached = None
+        for edition in route:
+            target = index.judged(edition)
+            if reached and target and (decision := index.suppose(self._request(target), reached, target)).refusals:
+                raise self._stop_at(decision, installed, edition)
+            warn(f"Would upgrade {installed} -> {edition}.")
+            installed, reached = edition.version, target
+            self._outcome.hops.append(installed)
+
+    def _request(self, target: Version) -> Request:
+        names = {"release": self._release.name, "namespace": self._walker.namespace}
+        bundle = self._rules.bundle_for(target, variables=dict(self._options.var), **names)
+        return Request(bundle, target, datetime.now(UTC), commands=WaivingByFlag())
+
+    def _route(self, deployed: Deployed, goal: Edition, index: Index) -> list[Edition]:
+        """Each chart to install, the goal included."""
         start, target = deployed.app_version if index.by_app_version else deployed.version, index.judged(goal)
         if not (start and target):
             raise Unreadable("The rules are about the app's version, and a chart has none.", "Upgrade by hand.")
-        index = replace(index, editions=[one for one in editions if one <= goal])
-        names = {"release": self._release.name, "namespace": self._walker.namespace}
-        bundle = self._rules.bundle_for(target, variables=dict(self._options.var), **names)
-        request = Request(without_barriers(bundle), target, datetime.now(UTC))
-        decision = index.suppose(index.with_minors(request, start), start, target)
+        request = index.with_minors(self._request(target), start)
+        decision = index.suppose(replace(request, bundle=without_barriers(request.bundle)), start, target)
         route = index.route(decision)
         if route.missing:
             self._outcome.findings = decision.refusals
@@ -118,7 +136,7 @@ class UngatedRun:
                     warn(f"WARNING: {finding.code}: {finding.message}")
                 return path
             if not (all(one.clears_with_time for one in decision.obstacles) and self._walker.seconds_to_wait()):
-                raise self._stop_at(verdict, installed, edition)
+                raise self._stop_at(decision, installed, edition)
             warn(f"Waiting. {report.headline(decision)}")
             self._walker.pause(POLL_SECONDS)
 
@@ -135,8 +153,8 @@ class UngatedRun:
         )
         return Judge(question, Package(path), self._repository.index, self._rules).verdict()
 
-    def _stop_at(self, verdict: Verdict, installed: Version, edition: Edition) -> Stopped:
-        decision, name = verdict.decision, self._release.name
+    def _stop_at(self, decision: Decision, installed: Version, edition: Edition) -> Stopped:
+        name, has_moved = self._release.name, self._outcome.hops and not self._options.dry_run
         self._outcome.findings = decision.findings
         codes = ", ".join(sorted(decision.blocking))
         by_hand = self._release.commands.helm("upgrade", name, *self._repository.by_hand(edition.version), KEEP_VALUES)
@@ -144,7 +162,7 @@ class UngatedRun:
             report.as_text(decision, closing=False),
             "Values and --waive are for `check`. This command takes neither, since they would hold for every step.",
             f"Once this step is safe, take it by hand:{by_hand}",
-            f"{name} now runs {installed}." if self._outcome.hops else "No workload was changed.",
+            f"{name} now runs {installed}." if has_moved else "No workload was changed.",
         ]
         summary = f"The move from {installed} to {edition.version} is {decision.verdict}: {codes}."
         return Stopped(decision.verdict, summary, "\n".join(lines) + " Do not roll back.")

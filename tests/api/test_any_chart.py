@@ -441,6 +441,14 @@ def test_upgrade_stops_at_a_barrier_that_is_only_advice(operator):
     assert (refusal.json["result"], refusal.json["hops"]) == ("refused", [])
 
 
+def test_dry_run_stops_at_a_later_hop_that_the_rules_refuse(operator):
+    operator.install("1.1.1")
+    operator.set_policy(barriers=[{"version": "5.4"}])
+    command = upgrade(operator, "--rules", operator.rules, "--dry-run")
+    refusal = operator.run(*command).failed("barrier-crossed", "No workload was changed.")
+    assert (refusal.json["result"], refusal.json["hops"]) == ("refused", ["1.2.0"])
+
+
 @pytest.mark.release
 def test_upgrade_waits_out_a_rollout_that_has_not_finished(operator, api, tmp_path):
     operator.install("1.1.1")
