@@ -95,6 +95,8 @@ class History:
             except Unreadable:
                 continue
             found = [one for one in listed if (match := _CHART.fullmatch(one["chart"])) and match[1] == chart]
+            # A report shows only the first few.
+            found.sort(key=lambda one: one["namespace"] != self.commands.namespace)
             return tuple(f"--release {one['name']} -n {one['namespace']}" for one in found)
         return ()
 
