@@ -14,21 +14,22 @@ from receipt.safety.move import Finding, undecided
 from receipt.session import Session
 from receipt.text import warn
 from stack_tools.catalogue import Rules, load_rules, note_beyond_known, rules_for_chart
-from stack_tools.changes.comparison import ChartVersions, Lasting, compare_versions, lasting_parts
+from stack_tools.changes.comparison import ChartVersions, compare_versions
+from stack_tools.changes.parts import Lasting, lasting_parts
 from stack_tools.check.breakage import breakage, finding_of, live_objects, notes_on_images
 from stack_tools.check.gated import judge_gated
 from stack_tools.check.options import ChartCheckOptions
 from stack_tools.check.ungated import Ungated, Upgrade
 from stack_tools.check.verdict import Verdict
 from stack_tools.check.waivers import Waived, WaivingByFlag, lifted, notes_on_idle
-from stack_tools.helm.charts import version_or_none
+from stack_tools.helm.charts import release_name_for, version_or_none
 from stack_tools.helm.flags import KEEP_VALUES
 from stack_tools.helm.history import History, Installed
 from stack_tools.helm.package import Package
 from stack_tools.helm.rendering import objects_in
 from stack_tools.manifests import Manifest, dig, merged
-from stack_tools.repository.index import Index, Route, line_left_by
-from stack_tools.repository.named import NamedChart, is_in_a_repository
+from stack_tools.repository.index import Index, Route
+from stack_tools.repository.named import NamedChart, editions_in, is_in_a_repository
 
 # The findings of rules that a vendor may only recommend.
 _OF_THE_POLICY = re.compile(r".*-skipped|barrier-crossed|(component-)?downgrade|rollout-unfinished|version-blocked")
@@ -55,7 +56,7 @@ class Judge:
         self._chart, self._source, self._patched = chart, source, patched
         self._waived = [Waived.parse(text) for text in options.waive]
         name = chart.name if chart and chart.is_a_chart else "RELEASE"
-        release = options.release or session.instance or re.sub("[^a-z0-9]+", "-", name.lower())[:53].strip("-")
+        release = options.release or session.instance or release_name_for(name)
         self._commands = WaivingByFlag(
             release, session.namespace, release, kubeconfig=options.kubeconfig, context=options.context
         )
@@ -153,7 +154,7 @@ class Judge:
         self._reject_unused_flags()
         if isinstance(self._records, Unreadable):
             raise self._records
-        ungated, pinned = Ungated(options, self._commands, rules, chart), []
+        ungated, pinned = Ungated(options, self._commands, rules, chart, self._source), []
         if options.origin is not None:
             decision = ungated.supposed(options.origin)
         elif chart and self._installed and self._session.cluster:
@@ -162,7 +163,7 @@ class Judge:
             decision, pinned = move.decide(), move.pinned
         else:
             decision = ungated.absent(self._history, self._session.cluster)
-        decision = replace(decision, findings=(*decision.findings, *self._patches(decision), *self._rules_unknown()))
+        decision = replace(decision, findings=(*decision.findings, *self._rules_unknown()))
         # `decide` sees only some of the findings that a flag can lift, so it cannot tell which flag is idle.
         notes = tuple(note for note in decision.notes if not note.startswith("The waiver of"))
         verdict = self._verdict_of(replace(decision, notes=notes), rules)
@@ -170,11 +171,18 @@ class Judge:
 
     def _reject_unused_flags(self) -> None:
         options = self._options
-        of_a_gate = {"--receipt": options.receipt, "--settings": options.settings, "--marker": options.marker}
-        of_a_gate |= {"--stack-version": str(options.stack_version or ""), "--kube-version": options.kube_version}
-        of_a_gate |= {"--api-versions": ",".join(options.api_versions), "--rollback": "given" * options.rollback}
-        for flag in (flag for flag, value in of_a_gate.items() if value):
-            raise BadInput(f"{flag} is for a chart that has a gate, and this has none. Leave it out.")
+        of_a_gate = {
+            "--receipt": options.receipt,
+            "--settings": options.settings,
+            "--marker": options.marker,
+            "--stack-version": options.stack_version,
+            "--kube-version": options.kube_version,
+            "--api-versions": options.api_versions,
+            "--rollback": options.rollback,
+        }
+        for flag, value in of_a_gate.items():
+            if value:
+                raise BadInput(f"{flag} is for a chart that has a gate, and this has none. Leave it out.")
         if options.origin is not None and (options.values or options.flags.to_render):
             raise BadInput("With --from, a chart that has no gate is not rendered. Leave out the flags for values.")
 
@@ -182,19 +190,6 @@ class Judge:
         if self._chart and not (self._rules or self._chart.has_bundle):
             message = f"No rules are known for the chart {self._chart.name}, so a skipped step would go unnoticed."
             yield Finding("rules-unknown", "warning", message, "Read the vendor's notes, or give a file with --rules.")
-
-    def _patches(self, decision: Decision) -> Iterator[Finding]:
-        is_judged = "version-unknown" not in (finding.code for finding in decision.findings)
-        if not (self._rules and self._rules.policy.latest_patch and is_judged and line_left_by(decision.move)):
-            return
-        index = self._index(decision, self._rules)
-        if isinstance(index, Index):
-            yield from index.patch_skipped(decision.move)
-        elif isinstance(index, Unreadable):
-            yield undecided("patch-skipped", "the newest patch is unknown", index)
-        else:
-            message = f"A {decision.move.policy.step} may be left only from its newest release. That was not checked."
-            yield Finding("patch-skipped", "warning", message, "To check it, name the chart in its repository.")
 
     def _breakage(self, decision: Decision) -> Iterator[Finding]:
         if isinstance(self._records, Unreadable):
@@ -223,22 +218,18 @@ class Judge:
             message = f"Helm would forget the values that the release has under {', '.join(dropped)}."
             yield Finding("values-dropped", "warning", message, f"To keep them, add:{command(KEEP_VALUES)}")
 
-    def _index(self, decision: Decision, rules: Rules | None) -> Index | Unreadable | None:
+    def _index(self, verdict: Verdict) -> Index | Unreadable | None:
         """The charts from the installed one to the target. None if the chart was not named in a repository."""
-        source = self._source
-        if not (source and source.has_an_index and self._chart):
-            return None
-        lowest = self._installed.deployed.edition.version if self._installed else None
-        try:
-            editions = source.editions(lowest, self._chart.edition.version)
-        except Unreadable as error:
-            return error
-        by_app_version = rules.judge == "app" if rules else bool(decision.move.commands.app_of_chart)
-        return Index(editions, by_app_version, latest_patch=bool(rules and rules.policy.latest_patch))
+        editions = editions_in(self._source, verdict.installed, verdict.target)
+        if not isinstance(editions, list):
+            return editions
+        if verdict.rules:
+            return Index.under(verdict.rules, editions)
+        return Index(editions, by_app_version=bool(verdict.decision.move.commands.app_of_chart))
 
     def _with_route(self, verdict: Verdict) -> Verdict:
         decision = verdict.decision.would_be or verdict.decision
-        index = self._index(decision, verdict.rules) if decision.route else None
+        index = self._index(verdict) if decision.route else None
         if isinstance(index, Unreadable):
             notes = (*verdict.decision.notes, f"The route is not in chart versions. {index}")
             return replace(verdict, decision=replace(verdict.decision, notes=notes))

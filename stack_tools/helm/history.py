@@ -38,7 +38,7 @@ class History:
 
     @cached_property
     def _helm(self) -> Helm:
-        return Helm((f"--namespace={self.commands.namespace}", *self.commands.cluster_flags("--kube-context")))
+        return Helm.at(self.commands)
 
     @cached_property
     def revisions(self) -> list[Revision]:
@@ -95,6 +95,8 @@ class History:
             except Unreadable:
                 continue
             found = [one for one in listed if (match := _CHART.fullmatch(one["chart"])) and match[1] == chart]
+            # A report shows only the first few.
+            found.sort(key=lambda one: one["namespace"] != self.commands.namespace)
             return tuple(f"--release {one['name']} -n {one['namespace']}" for one in found)
         return ()
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import yaml
 
-from receipt.errors import BadInput, Unreadable
+from receipt.errors import BadInput, Unreadable, fact
 from receipt.version import Version
 from stack_tools.helm.charts import version_or_none
 from stack_tools.helm.flags import HelmFlags
@@ -59,20 +59,13 @@ class NamedChart:
             return self.words[0].removeprefix("oci://")
         return self.reference.rpartition("/")[2]
 
-    @property
-    def has_an_index(self) -> bool:
-        return not self.reference.startswith(("http://", "https://"))
-
     def pull(self, version: str | None) -> Package:
         """Pulls one version, the newest in a range, or else the newest of all."""
-        folder = tempfile.mkdtemp(dir=self.scratch)
         flags = [f"--{name}={value}" for name, value in {"version": version, "repo": self.repo}.items() if value]
         try:
-            self.helm.run("pull", self.reference, f"--destination={folder}", *flags, *self.flags.to_pull)
+            return Package(self.helm.pull(self.reference, self.scratch, *flags, *self.flags.to_pull))
         except Unreadable as error:
             raise self._not_pulled(version, without_logins(str(error))) from None
-        # A signature's file has the name of its chart and an ending, so it sorts second.
-        return Package(str(min(Path(folder).iterdir())))
 
     def _not_pulled(self, version: str | None, cause: str) -> Exception:
         wanted = without_logins(" ".join(filter(None, [self.reference, version])))
@@ -150,6 +143,15 @@ class NamedChart:
             plain_http=self.flags.value("--plain-http") in ("", "true"),
             login=":".join(filter(None, map(self.flags.value, ("--username", "--password")))),
         )
+
+
+def editions_in(
+    chart: NamedChart | None, lowest: Edition | None = None, highest: Edition | None = None
+) -> list[Edition] | Unreadable | None:
+    """A chart's editions within the bounds. None if it was named by a path or an address, and so has no index."""
+    if not chart or chart.reference.startswith(("http://", "https://")):
+        return None
+    return fact(lambda: chart.editions(lowest.version if lowest else None, highest.version if highest else None))
 
 
 def login_files(helm: Helm) -> Sequence[Path]:

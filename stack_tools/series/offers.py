@@ -1,13 +1,11 @@
 """The moves that a customer should be offered: those that the gate allows, but for what is known to go wrong."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import pairwise
 
-from receipt.bundle import Bundle
-from receipt.safety.route import Hop
+from stack_tools.barriers import with_barriers_of
 from stack_tools.series.breakage import Breakage
-from stack_tools.series.moves import Answer
+from stack_tools.series.moves import Answer, hop_over
 from stack_tools.series.releases import Release
 from stack_tools.series.traces import series_of
 
@@ -49,16 +47,9 @@ class Offers:
             and not self.breakage.codes(start, self.newest_charts[middle])
             and not self.breakage.codes(self.newest_charts[middle], goal)
         ]
-        return Answer(codes, Hop(curing[0], curing[-1].successor) if curing else None)
+        return Answer(codes, hop_over(curing))
 
 
 def _with_newest_barriers(releases: Sequence[Release]) -> list[Release]:
     newest = releases[-1].bundle
-    if not (newest.policy.barriers or newest.chart_barriers):
-        return list(releases)
-
-    def with_barriers(bundle: Bundle) -> Bundle:
-        policy = replace(bundle.policy, barriers=(*bundle.policy.barriers, *newest.policy.barriers))
-        return replace(bundle, policy=policy, chart_barriers=(*bundle.chart_barriers, *newest.chart_barriers))
-
-    return [release._replace(bundle=with_barriers(release.bundle)) for release in releases]
+    return [release._replace(bundle=with_barriers_of(newest, release.bundle)) for release in releases]
