@@ -17,7 +17,7 @@ from stack_tools.helm.charts import version_or_none
 from stack_tools.helm.flags import HelmFlags
 from stack_tools.helm.package import Edition, Package
 from stack_tools.helm.runner import Helm
-from stack_tools.repository.access import split_login, without_logins
+from stack_tools.repository.access import Credentials, split_login, without_logins
 from stack_tools.repository.registry import Registry, by_version
 
 _NO_SUCH_CHART = re.compile(
@@ -61,11 +61,31 @@ class NamedChart:
 
     def pull(self, version: str | None) -> Package:
         """Pulls one version, the newest in a range, or else the newest of all."""
-        flags = [f"--{name}={value}" for name, value in {"version": version, "repo": self.repo}.items() if value]
+        flags = [*self.flags.to_pull, *([f"--version={version}"] if version else [])]
         try:
-            return Package(self.helm.pull(self.reference, self.scratch, *flags, *self.flags.to_pull))
+            if self._login.password and (self.repo or self.reference.startswith("oci://")):
+                helm, chart = self._logged_in
+                flags = [word for word in flags if word not in self.flags.named("--username", "--password")]
+            else:
+                helm, chart = self.helm, self.reference
+                flags += [f"--repo={self.repo}"] if self.repo else []
+            return Package(helm.pull(chart, self.scratch, *flags))
         except Unreadable as error:
             raise self._not_pulled(version, without_logins(str(error))) from None
+
+    @property
+    def _login(self) -> Credentials:
+        return Credentials(self.flags.value("--username"), self.flags.value("--password") or "")
+
+    @cached_property
+    def _logged_in(self) -> tuple[Helm, str]:
+        """A Helm that has the login in a file, and its name for the chart. Any user could read an argument."""
+        if not self.reference.startswith("oci://"):
+            helm, alias = self._added
+            return helm, f"{alias}/{self.reference}"
+        config = Path(tempfile.mkdtemp(dir=self.scratch), "registry.json")
+        config.write_text(self._login.as_registry_config(self.package_name.partition("/")[0]))
+        return replace(self.helm, environment={"HELM_REGISTRY_CONFIG": str(config)}), self.reference
 
     def _not_pulled(self, version: str | None, cause: str) -> Exception:
         wanted = without_logins(" ".join(filter(None, [self.reference, version])))
@@ -108,8 +128,8 @@ class NamedChart:
         home = tempfile.mkdtemp(dir=self.scratch)
         own = {"HELM_REPOSITORY_CONFIG": f"{home}/repositories.yaml", "HELM_REPOSITORY_CACHE": home}
         helm = replace(self.helm, environment=own)
-        login = self.flags.named("--username", "--password", "--pass-credentials", *_TO_TRUST)
-        helm.run("repo", "add", "source", self.repo, *login)
+        access = [*self._login.login, *self.flags.named("--pass-credentials", *_TO_TRUST)]
+        helm.run("repo", "add", "source", self.repo, *access, stdin=self._login.password)
         return helm, "source"
 
     @cached_property

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.harness import marks, vendors
+from tests.harness import marks, tools, vendors
 from tests.harness.helmfiles import Initialised
 from tests.harness.repositories import PASSWORD, USERNAME, Repository
 
@@ -44,6 +44,20 @@ def test_task_in_a_published_chart_gets_the_library_and_is_declared(api, tmp_pat
         stack.release("1.2.0")
         assert "{id: fill, introducedIn: 1.2.0}" in stack.bundle.read_text()
         assert stack.run(*LINT).ok().out == "No findings.\n"
+
+
+@pytest.mark.parametrize("kind", ["http", marks.release("oci")])
+def test_password_of_a_helmfiles_repository_is_no_argument_of_helm(api, tmp_path, write, monkeypatch, kind):
+    repository = Repository(api, tmp_path, kind)
+    stack = published_stack(api, tmp_path, repository)
+    spy = write("spy", f'#!/bin/sh\necho "$@" >> {tmp_path}/arguments\nexec {tools.helm()} "$@"')
+    spy.chmod(0o755)
+    monkeypatch.setenv("HELM_BIN", str(spy))
+    with repository.serving():
+        repository.publish(tmp_path / "db")
+        stack.release("1.1.0")
+    arguments = (tmp_path / "arguments").read_text()
+    assert ("pull" in arguments, PASSWORD in arguments) == (True, False)
 
 
 @pytest.mark.release
