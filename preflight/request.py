@@ -1,7 +1,7 @@
 """What is asked. A hook's flags, variables and files become one Request here, for the gate and for every tool."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -47,6 +47,7 @@ class Request:
     bundle: Bundle
     target: Version
     now: datetime
+    _: KW_ONLY
     settings: Settings = field(default_factory=Settings)
     # The names of the release and its receipt, and the commands that use them.
     commands: Commands = field(default_factory=Commands)

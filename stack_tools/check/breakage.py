@@ -108,7 +108,8 @@ def _by_the_rules(
     bundle = replace(bundle_with_no_rules(request.bundle.stack, request.target), components=(component,))
     settings = Settings(waivers=for_the_rules(waived, request.target))
     facts = Facts(Receipt(version=request.target), components={component.name: Running((start,))}, supposed=True)
-    for finding in decide(Request(bundle, request.target, request.now, settings, WaivingByFlag()), facts).findings:
+    question = Request(bundle, request.target, request.now, settings=settings, commands=WaivingByFlag())
+    for finding in decide(question, facts).findings:
         message = f"{name} goes from {start} to {target}. {finding.message}"
         severity = "warning" if rules.policy.advisory else finding.severity
         yield finding._replace(message=message, severity=severity, url=finding.url or rules.source, voids_route=False)

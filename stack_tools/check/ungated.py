@@ -20,7 +20,7 @@ from receipt.bundle import parse_bundle
 from receipt.errors import BadInput, Unreadable, fact
 from receipt.kube.cluster import Cluster
 from receipt.model import Attempt, Receipt
-from receipt.objects import WORKLOAD_KINDS, Resource, annotations_of, labels_of
+from receipt.objects import WORKLOAD_KINDS, Resource, release_name
 from receipt.safety.commands import Commands
 from receipt.safety.move import Finding, undecided
 from receipt.safety.ranges import goes_too_far_back
@@ -76,7 +76,8 @@ class Ungated:
         waivers = for_the_rules(self._waived, target)
         settings = Settings(waivers=waivers, windows=tuple(options.window))
         may_install = options.may_install or options.origin is not None
-        return Request(bundle, target, options.now or datetime.now(UTC), settings, commands, may_install=may_install)
+        now = options.now or datetime.now(UTC)
+        return Request(bundle, target, now, settings=settings, commands=commands, may_install=may_install)
 
     def version_of(self, edition: Edition, tag: str = "") -> Version | None:
         """The version that the rules judge."""
@@ -170,8 +171,7 @@ def _doubt_of_a_fresh_install(cluster: Cluster, request: Request) -> Unreadable 
 def _own_claims(cluster: Cluster, commands: Commands) -> Iterator[Found]:
     """The claims that name a release. A StatefulSet's has only the labels of its selector, and none of Helm's marks."""
     for claim in cluster.objects(Resource("v1", "persistentvolumeclaims", commands.namespace), metadata_only=True):
-        labels, owner = labels_of(claim), annotations_of(claim).get("meta.helm.sh/release-name")
-        if commands.release in (owner, labels.get("app.kubernetes.io/instance"), labels.get("release")):
+        if release_name(claim) == commands.release:
             yield Found(CLAIM, claim)
 
 

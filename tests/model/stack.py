@@ -147,7 +147,7 @@ class Stack:
         return True
 
     def _request(self, target, waivers=()):
-        request = Request(target, target.version, NOW, Settings(waivers=waivers), marker="")
+        request = Request(target, target.version, NOW, settings=Settings(waivers=waivers), marker="")
         return request, Facts(self.receipt, Present("a workload") if self.live else None, members=self.seen(target))
 
     def gate(self, target, waivers=()):

@@ -67,7 +67,7 @@ def recorded_now(version):
 def row(claim, facts, case, span, to="2.2.0", adopt=None, bundle=BUNDLE, **details):
     """`span` is "LOWEST..HIGHEST", with no version for an unknown end. `adopt` is a version and its target."""
     settings = Settings(adopt=adopt and Adoption(version=V(adopt[0]), to=V(adopt[1]), reason="seen"))
-    return pytest.param(Request(bundle, V(to), NOW, settings), facts, case, span, details, id=claim)
+    return pytest.param(Request(bundle, V(to), NOW, settings=settings), facts, case, span, details, id=claim)
 
 
 FIRST_INSTALL = Receipt(attempt=moving("2.0.0", "2.0.0", fresh=True, marked=V("2.0.0")))

@@ -80,9 +80,9 @@ def gate(case):
     """The gate's decision on a case, from the objects that its cluster would hold."""
     settings = parse_settings(Document("values", case.values))
     commands = Commands("acme", "shop", "acme")
-    request = Request(case.bundle, case.bundle.version, NOW, settings, commands, marker=MARKER, chart="acme")
+    request = Request(case.bundle, case.bundle.version, NOW, settings=settings, commands=commands, marker=MARKER)
     failed_since = case.failed_since and parse_time(case.failed_since)
-    request = replace(request, image_digest=case.digest, failed_since=failed_since or None, deployed="")
+    request = replace(request, chart="acme", image_digest=case.digest, failed_since=failed_since or None, deployed="")
     receipt = case.receipt and fact(lambda: codec.decode(case.receipt, "receipt"))
     return decide(request, observe(request, Loaded("receipt", receipt or None), _Cluster(case)))
 
