@@ -63,9 +63,7 @@ def add_dependency(plan: Plan, folder: Path, repository: str | None = None) -> N
     if is_older or not listed:
         entry["version"] = VERSION
     if is_older:
-        plan.notes.append(
-            f"The library is now {VERSION}, and was {theirs}. Any hooks need the image of {VERSION}."
-        )
+        plan.notes.append(f"The library is now {VERSION}, and was {theirs}. Any hooks need the image of {VERSION}.")
     elif listed.get("repository") and not theirs:
         plan.notes.append(f"{path} has a range for the library, which is kept. Check that it admits {VERSION}.")
 

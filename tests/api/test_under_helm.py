@@ -93,6 +93,11 @@ def test_refusal_of_a_release_that_drops_an_object_leaves_a_way_back_and_a_way_o
     """Helm 3 rolls back from the refused manifest, and fails on what is in the cluster and not in that."""
     api = replace(api, helm_version=version)
     upgrade(api, charts.make("2.0.0", {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "old"}})).ok()
+    # Helm 4 waits for this status, and here no controller writes it.
+    conditions = [
+        {"type": kind, "status": "True", "reason": "NewReplicaSetAvailable"} for kind in ("Available", "Progressing")
+    ]
+    api.set_status("deployment", "acme-acme", observedGeneration=1, conditions=conditions)
     before = api.get("deployment", "acme-acme")
     upgrade(api, charts.make("4.0.0"), "--atomic").failed("skips major 3")
     assert statuses(api).count("deployed") == 1
