@@ -114,9 +114,7 @@ def _behind_adoption(move: ObservedMove) -> Iterator[Finding]:
     """An adoption is held against each member whose version under the adopted release is known."""
     adopted = move.baseline.installed if move.baseline.source == "adoption" else None
     for member in move.bundle.members if adopted else ():
-        # `init` writes each member's version, so one that is the stack's counts as following the stack.
-        follows_the_stack = member.has_stack_version or member.version == move.bundle.version
-        expected = member.version if adopted == move.target else adopted if follows_the_stack else None
+        expected = member.version if adopted == move.target else adopted if member.has_stack_version else None
         if expected and (live := _live_versions(move, member)) and live[0] < expected:
             yield Finding(
                 "release-mismatch",

@@ -167,7 +167,16 @@ class MemberList:
         if differs or (listed and self._wired and field != "chart" and member.is_templated(field)):
             self._vars[name := var_name(member.key, field)] = first
             return f"${{{name}}}"
-        return first
+        return None if field == "version" and self._is_in_step(first, written, is_new) else first
+
+    def _is_in_step(self, version: str, written: str | None, is_new: bool) -> bool:
+        """True if a member has the stack's version, and had it in the release before too, if it was there.
+
+        Its entry then gets no version, so that the gate can hold an adoption against it.
+        """
+        has_it_now = all(given[""] == version for given in self._given.values())
+        had_it_before = written != version and written == value_as_text(self._bundle.get("version"))
+        return has_it_now and (is_new or had_it_before)
 
     def _when(self, written: str | None, member: SurveyedMember) -> str | None:
         states = {environment: member.is_on(environment) for environment in self._given}

@@ -7,7 +7,7 @@ import re
 import pytest
 import yaml
 
-from tests.harness import tools
+from tests.harness import marks, tools
 from tests.harness.charts import BUNDLE
 from tests.harness.helmfiles import Initialised
 from tests.harness.kube import workload
@@ -41,6 +41,18 @@ def test_refusal_of_a_large_old_stack_leads_with_the_first_line_and_fits_on_a_sc
     stack.release("2.0.0", db="2.0.0")
     stack.helmfile("sync").ok()
     assert api.receipt()["version"] == "2.0.0"
+
+
+@pytest.mark.parametrize("written", ["", marks.release(", version: 1.1.0")], ids=["new", "as an earlier init wrote it"])
+def test_wrong_adoption_is_refused_by_a_member_that_init_has_seen_in_step_with_the_stack(stack, written):
+    stack.run("helmfile", "sync").ok()
+    stack.release("1.1.0", web="1.1.0")
+    assert "name: web," in stack.bundle.read_text()
+    stack.bundle.write_text(stack.bundle.read_text().replace("name: web", f"name: web{written}"))
+    stack.release("3.0.0", web="3.0.0", db="3.0.0")
+    stack.set_in_environment("upgradeGate: {adopt: {version: 2.0.0, to: 3.0.0, reason: a guess}}")
+    refusal = stack.helmfile("sync").failed("web is at 0.20.0, not at 2.0.0")
+    assert "db is at" not in refusal.text, "db has the stack's version only by chance"
 
 
 @pytest.mark.release

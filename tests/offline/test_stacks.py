@@ -35,12 +35,12 @@ def by_hand(stack, name, version):
     ("member", "live", "found"),
     [
         ({}, "1.0.0", True),
-        ({"version": "3.0.0"}, "1.0.0", True),
-        ({"version": "3.0.0"}, "2.0.0", False),
+        ({}, "2.0.0", False),
+        ({"version": "3.0.0"}, "1.0.0", False),
         ({"version": "1.7.0"}, "1.0.0", False),
     ],
 )
-def test_adoption_is_held_against_each_member_that_has_the_stacks_version(member, live, found):
+def test_adoption_is_held_against_each_member_that_is_in_step_with_the_stack(member, live, found):
     target, stack = bundle("3.0.0", releases=[{"name": "api"} | member]), Stack()
     by_hand(stack, "api", live)
     settings = Settings(adopt=Adoption(version=V("2.0.0"), to=V("3.0.0"), reason="a guess"))

@@ -475,7 +475,7 @@ ROWS = [
         for adopted, claim, live, has_stack_version, *found in [
             ("2.2.0", "is borne out by a member", ["2.2.0"], True),
             ("2.2.0", "is refuted by a member", ["2.2.0", "2.1.0"], True, "refusal release-mismatch api"),
-            ("2.2.0", "is refuted by one that is written in step", ["1.0.0"], False, "refusal release-mismatch api"),
+            ("2.2.0", "is not refuted by one with the stack's version by chance", ["1.0.0"], False),
             ("2.3.0", "holds any member, as the target", ["2.2.0"], False, "refusal release-mismatch api"),
         ]
     ),
