@@ -262,13 +262,13 @@ def test_installer_with_no_cluster_wide_rights_is_told_what_to_set(api, charts, 
         return tenant.helm("upgrade", "--install", "acme", charts.make(version, WEB), *flags)
 
     with running_hooks(api):
-        upgrade("2.0.0", ON).failed("the-lock-needs-cluster-wide-rights:or-set-upgradeGate.lock.enabled=false")
+        upgrade("2.0.0", ON).failed("the-lock-needs-cluster-wide-rights:or-add-upgradeGate.lock.enabled=false")
         assert (api.get("deployment", "web"), api.receipt()) == (None, {})
         upgrade("2.0.0", OFF).ok()
 
         gate("2.0.0").ok()
         lift(api, denial(api, {CHART: "acme-4.0.0"}))
-        upgrade("2.1.0", OFF).failed("or-set-upgradeGate.rbac.clusterWide=false")
+        upgrade("2.1.0", OFF).failed("or-add-upgradeGate.rbac.clusterWide=false")
         upgrade("2.1.0", OFF, "--set=upgradeGate.rbac.clusterWide=false").ok()
         assert (shown(api), "lock" in api.receipt()) == ("2.1.0", False)
 
