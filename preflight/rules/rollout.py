@@ -44,9 +44,11 @@ def rollout_unfinished(move: ObservedMove) -> Iterator[Finding]:
 
 def _ranges_left_unrun(move: ObservedMove) -> Iterator[Range]:
     """The ranges that hold all that may be installed, and that a move from the version which last ran would skip."""
-    policy, floor, highest = move.policy, move.floor, move.baseline.highest
-    if not (floor and highest):
+    policy, highest = move.policy, move.baseline.highest
+    if not (move.floor and highest):
         return
+    # With no receipt, the release that was applied may lie below the floor.
+    floor = min(move.floor, policy.rank(highest))
     # If nothing says what ran before, it is taken to be below each range.
     start = move.ran or Version.of(0)
     near_start = start if policy.lines else max(start, Version.of(max(floor.major - policy.max_steps, 0)))

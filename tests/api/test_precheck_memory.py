@@ -56,6 +56,19 @@ def test_waiver_in_values_serves_once(api, alone):
     follow(api, one, refusal, "waivers", YOUR_REASON="again").ok()
 
 
+def test_way_back_across_an_irreversible_migration_needs_more_than_a_waiver_of_downgrade(api, alone, check):
+    one, fill = alone("1.0.0"), {"id": "fill", "introducedIn": "2.0.0", "irreversible": True}
+    whose.upgrade(api, alone("2.0.0", include=GUARD, migrations=[fill])).ok()
+    api.program("stack-receipt", "migration", "complete", "fill", "--instance=acme").ok()
+    waiver = "--set-json=upgradeGate.waivers=" + json.dumps([{"code": "downgrade", "to": "1.0.0", "reason": "asked"}])
+
+    refusal = upgrade(api, one, waiver).failed("[migration-irreversible]")
+    api.run("sh", "-c", refusal.advised("patch")).ok()
+    upgrade(api, one, waiver).ok()
+    upgrade(api, alone("1.1.0")).ok()
+    assert check(api, "3.0.0", migrations=[fill]).codes["migration-skipped"] == "refusal", "fill must run again"
+
+
 def test_stop_whose_var_was_ever_true_still_holds(api, alone, check):
     upgrade(api, alone("1.0.0", include=WITH_SEARCH, **SEARCH), "--set=search=true").ok()
     upgrade(api, alone("1.1.0", include=WITH_SEARCH, **SEARCH)).ok()

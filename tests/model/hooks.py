@@ -115,6 +115,8 @@ def precheck(release, call):
     ran = max(filter(None, [receipt.ran, last and last.ran]), default=None)
     rollouts = _facts(_request(bundle, call), call._replace(receipt=None)).rollouts
     known = replace(facts.receipt or Receipt(), waivers=receipt.waivers, ran=ran)
+    one_way = {name: entry for name, entry in receipt.declared.items() if entry.irreversible}
+    known = replace(known, declared=one_way, migrations={name: receipt.task(name) for name in one_way})
     facts = replace(facts, receipt=known, rollouts=rollouts)
     if not in_doubt and call.marker and call.marker.precheck and call.marker.version == release.version:
         passed = tuple(call.marker.precheck.passed_findings())
@@ -137,7 +139,7 @@ def _seen_by_precheck(release, call):
         lowest, highest = record.span(call.finished)
         if not lowest:
             return Facts(Receipt(attempt=Attempt(highest=highest, to=highest)), A_WORKLOAD)
-        return _known(receipt, lowest, highest, record.downgrade, record.version)
+        return _known(lowest, highest, record.downgrade, record.version)
     if receipt.attempt or check_owner(receipt, release.bundle):
         return None
     if "unfinished" in call.under_other_names:
@@ -148,12 +150,10 @@ def _seen_by_precheck(release, call):
     installed = receipt.release
     if marker.version != receipt.version if marker else installed and installed.marker and has_workloads:
         return None
-    return _known(receipt, receipt.version, receipt.version, installed and installed.downgrade)
+    return _known(receipt.version, receipt.version, installed and installed.downgrade)
 
 
-def _known(receipt, lowest, highest, downgrade, applied=None):
-    if any(entry.irreversible for entry in receipt.declared.values()):
-        downgrade = "never"
+def _known(lowest, highest, downgrade, applied=None):
     attempt = None if lowest == highest else Attempt(lowest=lowest, highest=highest, to=applied)
     marker = Marker(applied or highest, downgrade=downgrade)
     return Facts(Receipt(version=lowest, attempt=attempt), A_WORKLOAD, marker=marker)

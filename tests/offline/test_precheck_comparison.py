@@ -34,6 +34,8 @@ BREAKS = [
     ("rule-downgrade", " .baseline.downgrade", ""),
     ("goes-too-far-back", "or $majors $minors", "$majors"),
     ("goes-too-far-back", "(gt $majors 1)", "false"),
+    ("rule-irreversible", "(not $hasIt)", "true"),
+    ("rule-irreversible", "(not $hasIt)", "false"),
     ("rule-blocked", "range .blocked", "range .policy.blocked"),
     ("rule-migrations", '"running" "failed"', '"failed"'),
     ("rule-migrations", "(not $migration.when)", "true"),
@@ -85,6 +87,15 @@ def test_neither_advises_the_first_line_if_a_later_release_may_be_running(step):
     for advice in (line, missing.remedy):
         assert "Do not go back" in advice
         assert "latest 1.x" not in advice
+
+
+@pytest.mark.parametrize(("since", "unrun"), [("0.9.0", "0.1.2"), ("2.0.0-rc.1", "0.1.2"), ("2.0.0", "1.0.0")])
+def test_both_hold_a_release_below_the_first_receipts_that_has_not_run(since, unrun):
+    fields = {"footprint": BUNDLE["footprint"], "policy": {"step": "minor", "receiptsSince": since}}
+    stuck = {"kind": "Deployment", "spec": {"replicas": 1}}
+    case = Case(fields, f"{unrun[0]}.4.0", marker={"version": unrun}, workloads=({},), rollout=stuck)
+    [line] = comparison.prechecks([case])
+    assert comparison.codes_in(line) == comparison.gate(case).blocking == {"rollout-unfinished"}
 
 
 def test_every_published_policy_is_among_the_cases():

@@ -269,6 +269,9 @@ def _with_a_past(case, chance, versions):
     return replace(case, marker=case.marker and case.marker | ran(), finished=case.finished | memory)
 
 
+REPORTS = ["complete", "pending", "done", '{"state": "pending", "startedAt": "2030-01-01T00:00:00Z"}']
+
+
 def _troubled(case, chance, other):
     """The cluster after one mishap or one word of an operator's."""
     receipt, target = case.receipt or {}, str(V(case.target))
@@ -280,6 +283,8 @@ def _troubled(case, chance, other):
         waivers += [waivers[0] | {"code": name, "subject": str(entry["version"]).lstrip("v")} for entry in entries[:2]]
     migration = next((entry["id"] for entry in case.fields.get("migrations", [])), "fill.0")
     declared = {"introducedIn": low, "undone": chance.random() < 0.7, "irreversible": chance.random() < 0.3}
+    one_way = {"introducedIn": chance.choice([low, high]), "irreversible": True, "newForm": chance.random() < 0.5}
+    one_way |= {"requiredBefore": str(V(high).next_minor)} if chance.random() < 0.5 else {}
     event = {"id": "a1", "at": "2030-01-01T00:00:00Z", "by": "helm/acme", "action": "applied", "version": other}
     before = {"lowest": chance.choice([low, low, "unknown"]), "highest": chance.choice([low, high])}
     by_precheck = {
@@ -293,6 +298,7 @@ def _troubled(case, chance, other):
         {f"waiver.{number}": json.dumps(waiver) for number, waiver in enumerate(waivers)},
         {"declared": json.dumps({migration: declared})},
         {f"migration.{migration}": chance.choice(["done", "{", "", '{"state": "complete", "reason": "checked"}'])},
+        {"declared": json.dumps({migration: one_way}), f"migration.{migration}": chance.choice(REPORTS)},
         {"history": json.dumps([event])},
         {"digest": "sha256:1"},
         chance.choice([{"format": "2"}, {"stack": "other"}, {"installed": "{"}, {"version": "latest"}]),

@@ -118,10 +118,9 @@ def compare(case, verdict):
     refused = {finding.code for finding in decision.refusals}
     assert "\n" not in line, "the refusal has several lines"
 
-    # With no gate behind it, the precheck refuses where it is in doubt, and no more goes back than the gate would.
+    # With no gate behind it, the precheck refuses where it is in doubt.
     in_doubt = case.is_alone and case.runs is None and ("cannot be checked" in line or _adopts_in_doubt(case))
-    has_irreversible = case.is_alone and '"irreversible": true' in (case.receipt or {}).get("declared", "")
-    if not (in_doubt or has_irreversible or (case.is_alone and decision.verdict == "undecided")):
+    if not (in_doubt or (case.is_alone and decision.verdict == "undecided")):
         assert codes <= refused, f"the precheck refuses what the gate does not: {sorted(codes - refused)}"
 
     if case.runs is not None and not has_unquoted_version(case.fields):

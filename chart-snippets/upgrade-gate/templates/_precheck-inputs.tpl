@@ -28,7 +28,7 @@
 {{- end -}}
 
 {{- $codes := list "major-skipped" "minor-skipped" "stop-skipped" "barrier-crossed" "version-blocked" "downgrade"
-  "receipt-missing" "receipt-stale" "adoption-mismatch" "rollout-unfinished" -}}
+  "receipt-missing" "receipt-stale" "adoption-mismatch" "rollout-unfinished" "migration-irreversible" -}}
 {{- range $index, $waiver := .values.waivers -}}
   {{- if not (and .code .reason (include "upgrade-gate.v2._version-key" .to)) -}}
     {{- fail (printf "upgrade-gate: %s.waivers[%d] needs a code, a reason, and a version in `to`. Correct it." $.valuesKey $index) -}}

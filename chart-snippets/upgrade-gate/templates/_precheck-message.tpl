@@ -215,6 +215,17 @@ and remove the cause. Unless its Job is trying again, {{ $again }}.
 {{- end -}}
 {{- end -}}
 
+{{/* Says how to go back across an irreversible migration. Takes config and its id. With no gate, only an operator can correct the receipt. */}}
+{{- define "upgrade-gate.v2._how-to-reverse" -}}
+{{- $config := first . -}}
+{{- $id := last . -}}
+{{- $declared := fromJson $config.cluster.receipt.declared -}}
+{{- $_ := unset (get $declared $id) "newForm" -}}
+{{- $patch := dict "data" (dict (print "migration." $id) nil "declared" (toJson $declared)) | toJson -}}
+Choose a later release, which has {{ $id }}. If you have restored the data from before {{ $id }}, say so with
+`kubectl -n {{ $config.namespace }} patch configmap {{ $config.instance }}-upgrade-receipt --type merge -p '{{ $patch }}'`.
+{{- end -}}
+
 {{/* Gives the flag that waives some findings. Takes the move and those. It replaces the list, so it repeats this move's waivers. */}}
 {{- define "upgrade-gate.v2._waiver-flag" -}}
 {{- $move := first . -}}

@@ -10,6 +10,7 @@ Gives the findings of all rules, as a YAML list. Takes the move, as each rule do
 */}}
 {{- define "upgrade-gate.v2._findings" -}}
 {{- include "upgrade-gate.v2._rule-receipt" . -}}
+{{- if and .config.isAlone (ne .baseline.case "fresh") -}}{{- include "upgrade-gate.v2._rule-irreversible" . -}}{{- end -}}
 {{- if not .stays -}}
   {{- if .floor -}}
     {{- include "upgrade-gate.v2._rule-barriers" . -}}
@@ -231,10 +232,12 @@ Gives the findings of all rules, as a YAML list. Takes the move, as each rule do
 
 {{/* A move must not leave a required range until a release of it has run. If nothing says what ran before, that was below it. */}}
 {{- define "upgrade-gate.v2._rule-rollout" -}}
-{{- $move := . -}}
+{{- /* With no receipt, the release that was applied may lie below the floor. */ -}}
+{{- $applied := ternary (include "upgrade-gate.v2._version-core" .highest) .highest .ignoresSuffixes -}}
+{{- $move := merge (dict "floor" (ternary $applied .floor (lt $applied .floor))) . -}}
 {{- $ran := include "upgrade-gate.v2._version-key" (.memory.ran | default "0.0.0") -}}
 {{- if .ignoresSuffixes -}}{{- $ran = include "upgrade-gate.v2._version-core" $ran -}}{{- end -}}
-{{- $ranges := include "upgrade-gate.v2._rows-near-floor" . | fromJsonArray -}}
+{{- $ranges := include "upgrade-gate.v2._rows-near-floor" $move | fromJsonArray -}}
 {{- range .policy.stops -}}
   {{- if include "upgrade-gate.v2._holds" (list $move .) -}}{{- $ranges = append $ranges (include "upgrade-gate.v2._range-of-stop" . | fromJson) -}}{{- end -}}
 {{- end -}}
@@ -266,9 +269,7 @@ Gives the findings of all rules, as a YAML list. Takes the move, as each rule do
   {{- end -}}
 {{- else -}}
   {{- /* Of a major that the move leaves, only the first minors count. */ -}}
-  {{- /* With no receipt, the release that was applied may lie below the floor. */ -}}
-  {{- $start := ternary .highest .floor (and (lt .highest .floor) (eq $major (include "upgrade-gate.v2._major" .highest | atoi))) -}}
-  {{- $minor := ternary (include "upgrade-gate.v2._minor" $start | atoi) 0 (eq $major (include "upgrade-gate.v2._major" .target | atoi)) -}}
+  {{- $minor := ternary (include "upgrade-gate.v2._minor" .floor | atoi) 0 (eq $major (include "upgrade-gate.v2._major" .target | atoi)) -}}
   {{- range $first := untilStep (max (ternary 1 0 (eq $major 0)) (sub (add1 $minor) $maxSteps) | int) (add1 $minor | int) 1 -}}
     {{- $rows = append $rows (dict "start" (include "upgrade-gate.v2._version-of" (list $major $first 0)) "end" (include "upgrade-gate.v2._version-of" (list $major (add $first $maxSteps) 0))) -}}
   {{- end -}}
@@ -301,14 +302,9 @@ Gives the findings of all rules, as a YAML list. Takes the move, as each rule do
   {{- $end := include "upgrade-gate.v2._version-key" $migration.requiredBefore | default (include "upgrade-gate.v2._version-next" (list "major" $start)) -}}
   {{- $isLeft := and (include "upgrade-gate.v2._reaches" (list $move.target $end)) (not (include "upgrade-gate.v2._reaches" (list $move.floor $end))) -}}
   {{- if and (not $migration.when) $isLeft -}}
-    {{- $text := get $receipt (print "migration." $id) | trim -}}
-    {{- $report := ternary (fromJson $text) dict (hasPrefix "{" $text) -}}
+    {{- $report := include "upgrade-gate.v2._report" (list $receipt $id) | fromJson -}}
     {{- $hasReport := hasKey $receipt (print "migration." $id) -}}
-    {{- $state := ternary (include "upgrade-gate.v2._task-state" (list $receipt $id)) "pending" $hasReport -}}
-    {{- /* After the stack went back, only an operator's word counts. */ -}}
-    {{- if and (dig $id "undone" false $declared) (not $report.reason) -}}{{- $state = "pending" -}}{{- end -}}
-
-    {{- if not (has $state (list "pending" "running" "failed")) -}}
+    {{- if not (has $report.state (list "pending" "running" "failed")) -}}
       {{- /* It is complete, or its report makes no sense. */ -}}
     {{- else if and (lt $move.floor $start) (not (and $hasReport (include "upgrade-gate.v2._reaches" (list $move.floor $start)))) -}}
       {{- include "upgrade-gate.v2._if-skipped" (list $move (dict "code" "migration-skipped" "subject" $id
@@ -318,7 +314,7 @@ Gives the findings of all rules, as a YAML list. Takes the move, as each rule do
       {{- $isLacking := and $receipt.installed (dig $id "undone" (not (or $hasReport (hasKey $declared $id))) $declared) -}}
       {{- include "upgrade-gate.v2._finding" (dict "code" "migration-incomplete" "subject" $id
         "summary" (print "needs the migration " $id)
-        "advice" (include "upgrade-gate.v2._how-to-finish" (dict "move" $move "id" $id "state" $state "job" $report.job
+        "advice" (include "upgrade-gate.v2._how-to-finish" (dict "move" $move "id" $id "state" $report.state "job" $report.job
           "onlyBelow" (and $isLacking (include "upgrade-gate.v2._version-name" $end))))) -}}
     {{- end -}}
   {{- end -}}
@@ -330,9 +326,8 @@ Gives the findings of all rules, as a YAML list. Takes the move, as each rule do
 {{- $cluster := .config.cluster -}}
 {{- $policies := list (include "upgrade-gate.v2._downgrade-word" .config.bundle | default "within-major") .baseline.downgrade -}}
 {{- with $cluster.marker -}}{{- $policies = append $policies (.downgrade | default "within-major") -}}{{- end -}}
-{{- /* Only the gate knows how far back an irreversible migration reaches, and under a new alias nothing does. */ -}}
-{{- $hasIrreversible := and .config.isAlone (regexMatch `"irreversible"\s*:\s*true` (toString $cluster.receipt.declared)) -}}
-{{- if or $hasIrreversible $cluster.traces.underOtherNames -}}{{- $policies = append $policies "never" -}}{{- end -}}
+{{- /* Under a new alias, nothing knows whether a migration was irreversible. */ -}}
+{{- if $cluster.traces.underOtherNames -}}{{- $policies = append $policies "never" -}}{{- end -}}
 
 {{- $isTooFar := false -}}
 {{- if lt .target .highest -}}
@@ -343,6 +338,24 @@ Gives the findings of all rules, as a YAML list. Takes the move, as each rule do
   {{- $advice := printf "Choose %s or later. If you have restored the data as it was under %s, add %s to the upgrade."
     .baseline.highest .targetName (include "upgrade-gate.v2._waiver-flag" (list . (list $finding))) -}}
   {{- include "upgrade-gate.v2._finding" (set $finding "advice" $advice) -}}
+{{- end -}}
+{{- end -}}
+
+{{/* With no gate behind it, the precheck refuses a release that lacks an irreversible migration which has changed the data. */}}
+{{- define "upgrade-gate.v2._rule-irreversible" -}}
+{{- $receipt := .config.cluster.receipt -}}
+{{- range $id, $entry := $receipt.declared | default "{}" | fromJson -}}
+  {{- if and (kindIs "map" $entry) $entry.irreversible -}}
+    {{- $start := include "upgrade-gate.v2._version-key" $entry.introducedIn -}}
+    {{- $end := include "upgrade-gate.v2._version-key" $entry.requiredBefore -}}
+    {{- /* A chart with no hooks declares no migration, so only a release past its range has it. */ -}}
+    {{- $hasIt := and (ge $.target $start) (or (not $end) (include "upgrade-gate.v2._reaches" (list $.target $end))) -}}
+    {{- $isInNewForm := and $entry.newForm $.highest (include "upgrade-gate.v2._reaches" (list $.highest $start)) -}}
+    {{- if and (not $hasIt) (or $isInNewForm (include "upgrade-gate.v2._has-started" (list $receipt $id))) -}}
+      {{- include "upgrade-gate.v2._finding" (dict "code" "migration-irreversible" "subject" $id "comesFirst" true
+        "summary" (print "goes back across the irreversible migration " $id) "advice" (include "upgrade-gate.v2._how-to-reverse" (list $.config $id))) -}}
+    {{- end -}}
+  {{- end -}}
 {{- end -}}
 {{- end -}}
 
