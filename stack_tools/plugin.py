@@ -31,7 +31,7 @@ def main() -> int:
     check = add_chart_check(commands)
     check.prog, check.usage = "helm preflight", "helm preflight RELEASE CHART [the flags of `helm upgrade`]"
     check.add_argument("chart_after_release", metavar="CHART", help=argparse.SUPPRESS)
-    check.set_defaults(command=_preflight)
+    check.set_defaults(command=_preflight, is_plugin=True)
     parser.prog = check.prog
     return program.run(parser, ["check", *sys.argv[1:]])
 
@@ -40,10 +40,9 @@ def _preflight(args: argparse.Namespace) -> int:
     for variable, flag in _NOT_TAKEN.items():
         if os.environ.get(variable, "") not in ("", "false"):
             raise BadInput(f"{flag} and {variable} are not supported. Say that in a kubeconfig, and use --kubeconfig.")
-    if args.release:
-        raise BadInput(f"The plugin takes the release first. Write `helm preflight {args.release} CHART`.")
     try:
-        args.release, args.bundle = NAME(args.bundle), args.chart_after_release
+        # A remedy names another release by its flag.
+        args.release, args.bundle = args.release or NAME(args.bundle), args.chart_after_release
     except argparse.ArgumentTypeError as error:
         raise BadInput(f"RELEASE: {error}") from None
     args.namespace = args.namespace or os.environ.get("HELM_NAMESPACE") or None

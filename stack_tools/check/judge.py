@@ -69,9 +69,6 @@ class Judge:
         verdict = self._with_route(replace(verdict, decision=decision))
         of_versions = decision.findings if by_its_gate else map(self._as_binding, decision.findings)
         of_objects = self._lifted(self._breakage(decision))
-        if any(finding.severity in ("refusal", "undecided") for finding in of_objects):
-            # Only the target was pulled. The first step may do the same harm, so nobody is told to run it unchecked.
-            verdict = replace(verdict, next_command="", step_may_break=True)
         findings = (*of_versions, *of_objects)
         on_images = notes_on_images(*self._before_and_after)
         notes = (*verdict.decision.notes, *on_images, *notes_on_idle(self._waived, findings))
@@ -236,9 +233,22 @@ class Judge:
         route = index.route(decision) if index else Route()
         if route.missing or verdict.pinned or not (route.charts and self._source and self._installed):
             return replace(verdict, route=route)
-        chart = [*self._source.words, "--version", route.charts[0].tag, *self._options.flags.to_print]
-        words = self._commands.helm("upgrade", self._commands.release, *chart, KEEP_VALUES)
-        return replace(verdict, route=route, next_command=words.strip())
+        step = [*self._source.words, "--version", route.charts[0].tag, *self._options.flags.to_print, KEEP_VALUES]
+        return replace(verdict, route=route, next_command=self._checked_upgrade(step))
+
+    def _checked_upgrade(self, step: list[str]) -> str:
+        """The command that takes one step if its own check allows it. Only the target has been pulled and compared."""
+        options, commands = self._options, self._commands
+        own = [
+            f"--{flag}={value}" for flag, value in (("rules", options.rules), ("instance", options.instance)) if value
+        ]
+        own += [*(f"--waive={one}" for one in options.waive), *(f"--var={name}={value}" for name, value in options.var)]
+        if options.is_plugin:
+            check = commands.helm("preflight", commands.release, *step, *own)
+        else:
+            place = ["--release", commands.release, "-n", commands.namespace, *commands.cluster_flags("--context")]
+            check = command("stack-preflight", "check", *step, *own, *place)
+        return f"{check.strip()} && {commands.helm('upgrade', commands.release, *step).strip()}"
 
     def _as_binding(self, finding: Finding) -> Finding:
         """Makes a warning of a policy's finding, if the vendor only recommends that policy or if it is nobody's."""

@@ -23,6 +23,8 @@ class ChartCheckOptions(CheckOptions, RenderOptions):
     helm_flags: Sequence[str] = ()
     helmfile: str | None = None
     environment: str | None = None
+    # True under `helm preflight`.
+    is_plugin: bool = False
 
     @property
     def flags(self) -> HelmFlags:

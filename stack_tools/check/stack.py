@@ -128,7 +128,7 @@ def _judge(helmfile: Helmfile, release: Release, options: ChartCheckOptions, scr
     # helmfile renders a patched chart with no cluster, so its precheck sees nothing. The judge does ask one.
     patched = partial(helmfile.manifest, release) if is_patched else None
     verdict = judge_of(_as_helm_upgrade(release, options, scratch), scratch, patched).verdict()
-    return _Row(release, verdict.decision.verdict, replace(verdict, next_command="", step_may_break=False))
+    return _Row(release, verdict.decision.verdict, replace(verdict, next_command=""))
 
 
 def _is_unchanged(release: Release, history: History) -> bool:

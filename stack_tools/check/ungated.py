@@ -90,7 +90,8 @@ class Ungated:
         if origin == "unrecorded":
             raise BadInput("--from unrecorded is for a chart that keeps a receipt. Give a version, or `fresh`.")
         request = self.request(self._stated_target())
-        return self.decide(request, replace(suppose(origin, request.bundle), not_run=request.bundle.needs_cluster))
+        not_run = (*request.bundle.needs_cluster, *(["the comparison of objects and images"] if self.chart else []))
+        return self.decide(request, replace(suppose(origin, request.bundle), not_run=not_run))
 
     def decide(self, request: Request, facts: Facts, installed: Edition | None = None) -> Decision:
         """Decides with what the repository's index adds to the rules: a major's last minor, and a line's last patch."""
@@ -164,7 +165,8 @@ def _doubt_of_a_fresh_install(cluster: Cluster, request: Request) -> Unreadable 
         return None
     return Unreadable(
         f"{left} is left from an earlier release {request.commands.release}.",
-        "Say which version that was with --from VERSION, in place of --install and the flags for values.",
+        "Nothing shows which images wrote its data. Install that release again, with the chart's version and the "
+        "values that it had. Then check the upgrade from there.",
     )
 
 

@@ -19,10 +19,8 @@ class Verdict:
     installed: Edition | None = None
     target: Edition | None = None
     route: Route = field(default_factory=Route)
-    # The command that takes the first step of the route.
+    # The command that checks the first step of the route, and takes it.
     next_command: str = ""
-    # The target would break an object, or could not be compared, and the first step may be no better.
-    step_may_break: bool = False
     # The values that set a tag of the app.
     pinned: tuple[str, ...] = ()
     # Helm's records said what is installed, and no receipt.
@@ -47,9 +45,7 @@ class Verdict:
             lines.append(f"Your values set {', '.join(self.pinned)}. At each step, set that to the step's app version.")
         if self.next_command:
             lines.append(f"Next, run this. Let it roll out, and then check again:\n  {self.next_command}")
-        elif self.step_may_break:
-            lines.append("The first step may break the same objects. Next, check it with this in your command:")
-            lines.append(f"  --version {charts[0].tag}")
+            lines.append("It keeps the release's values. If the step needs your -f or --set, add them to both halves.")
         return lines
 
     def _rules_line(self) -> str:

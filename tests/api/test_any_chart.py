@@ -60,6 +60,19 @@ def test_jump_is_refused_and_each_printed_step_leads_on_to_the_target(operator):
     assert operator.helm("get values wiki -o json").json == {"password": "kept"}
 
 
+def test_printed_step_is_checked_with_the_values_that_it_would_get(api, tmp_path):
+    with Repository(api, tmp_path, "http").serving() as repository:
+        later = [ungated.make(tmp_path, version) for version in ("1.1.0", "1.2.0")]
+        for values in (chart / "values.yaml" for chart in later):
+            values.write_text(values.read_text().replace("15.4", "17.5"))
+        repository.publish(*later)
+        operator = ungated.operator_of(api, tmp_path, repository)
+        operator.install("1.0.0")
+        refusal = operator.check("vendor/wiki --set-string database=15.4").failed("skips minor 5.2", "your -f or --set")
+        operator.run("sh", "-c", refusal.printed("helm upgrade")).failed("takes postgresql from 15.4 to 17.5")
+    assert operator.charts == ["wiki-1.0.0"]
+
+
 @pytest.mark.release
 @pytest.mark.parametrize("kind", ["oci", "oci-token"])
 def test_route_comes_from_the_metadata_of_a_registrys_tags(api, tmp_path, kind):
@@ -153,10 +166,12 @@ def test_finding_nothing_is_undecided_and_names_the_charts_releases(operator, ch
     assert operator.check(f"{charts.make('3.0.0')} --release shop -o json").codes == {"nothing-found": "undecided"}
 
 
-def test_install_over_a_claim_that_an_uninstall_has_left_is_undecided_until_its_version_is_given(operator):
+def test_install_over_a_claim_that_an_uninstall_has_left_is_checked_from_the_release_that_used_it(operator):
     operator.kube.create(claim("data-db-0", {"app.kubernetes.io/instance": "wiki"}))
-    assert operator.check("vendor/wiki --install").failed("data-db-0", "--from VERSION").status == 3
-    operator.check("vendor/wiki --from 5.3.0").ok()
+    assert operator.check("vendor/wiki --install").failed("data-db-0", "Install that release again").status == 3
+    assert "Not run: the comparison of objects and images." in operator.check("vendor/wiki --from 5.3.0").ok().out
+    operator.install("1.2.0")
+    operator.check("vendor/wiki --set-string database=17.5").failed("barrier-crossed")
 
 
 def test_install_of_a_chart_with_no_rules_is_not_called_fresh_over_a_claim_that_was_left(operator):
@@ -172,7 +187,7 @@ def test_install_over_workloads_that_have_no_record_of_helms_is_undecided(operat
     marks = {"meta.helm.sh/release-name": "wiki", "meta.helm.sh/release-namespace": operator.kube.namespace}
     running["metadata"]["annotations"] = marks
     operator.kube.create(running)
-    assert operator.check("vendor/wiki --install").failed("Deployment", "--from VERSION").status == 3
+    assert operator.check("vendor/wiki --install").failed("Deployment", "Install that release again").status == 3
 
 
 def test_major_is_left_only_from_the_last_minor_that_the_index_lists(api, tmp_path):
@@ -245,9 +260,9 @@ def test_gated_chart_in_a_repository_gets_its_route_and_the_comparison(api, char
             "chart 1.1.0 -> 2.1.0 -> 3.0.0", "data-object-dropped", "--rules"
         )
         assert operator.check("vendor/acme --waive major-skipped").failed("own gate").status == 2
-        assert "helm upgrade" not in refusal.out
-        step = operator.check(f"vendor/acme {printed_flag(refusal, '--version')}").failed("1.1.0 -> 2.1.0 loses")
-        operator.follow(operator.check(f"vendor/acme {printed_flag(step)}"))
+        command = refusal.printed("helm upgrade")
+        step = operator.run("sh", "-c", command).failed("1.1.0 -> 2.1.0 loses")
+        operator.run("sh", "-c", command.replace(" && ", f" {printed_flag(step)} && ")).ok()
         operator.check("vendor/acme").ok()
 
 
@@ -280,6 +295,8 @@ def test_plugin_judges_the_cluster_and_the_namespace_that_helm_was_given(operato
     refusal = operator.helm(f"{words} --timeout 10m0s").failed(ROUTE, "--timeout=600s")
     assert refusal.status == 1
     operator.follow(refusal)
+    mistyped = words.replace(" wiki ", " wikki ")
+    operator.helm(f"{mistyped} {printed_flag(operator.helm(mistyped), '--release')}").failed("5.2.3 -> 5.4.1")
     operator.helm(f"{words} --kube-as-user nobody").failed("--kube-as-user", "kubeconfig")
 
 

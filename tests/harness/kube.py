@@ -64,7 +64,9 @@ class Result:
         """The first command of a remedy that contains a phrase, with its blanks filled in."""
         lines = [
             line
-            for line in re.findall("(?m)^  +((?:kubectl|helm|--set|--reset-then-reuse-values) .*)", self.text)
+            for line in re.findall(
+                "(?m)^  +((?:kubectl|helm|stack-preflight check|--set|--reset-then-reuse-values) .*)", self.text
+            )
             if containing in line
         ]
         assert lines, self.text
