@@ -39,6 +39,9 @@ class ObservedMove(Move):
     def abandoned(self) -> Version | None:
         """The release that an open attempt has applied, if this move leaves it for one that is too far back."""
         applied, attempt = self.baseline.last_applied, self.baseline.attempt
+        if attempt and self.facts.members:
+            # A stack has no marker. Its attempt is still open only if some member has moved.
+            applied = attempt.to
         leaves_attempt = attempt and (self.stays or self.baseline.abandons_attempt(self.target))
         return applied if applied and leaves_attempt and goes_too_far_back(self.policy, applied, self.target) else None
 

@@ -236,14 +236,10 @@ def _unfinished(move: ObservedMove, attempt: Attempt) -> Finding:
     remedy = f"To finish that move, apply {attempt.to} again.{_if_killed(move)}"
     if move.target == attempt.to:
         remedy = "Let this move finish. Nothing else is needed."
-    return Finding(
-        "attempt-unfinished",
-        "warning",
-        f"The move to {attempt.to}{begun} was never recorded as applied. "
-        f"Anything from {attempt.lowest or 'an unknown version'} to {attempt.highest} may be running."
-        + _what_lags(move),
-        remedy,
-    )
+    message = f"The move to {attempt.to}{begun} was never recorded as applied."
+    if attempt.lowest != attempt.highest:
+        message += f" Anything from {attempt.lowest or 'an unknown version'} to {attempt.highest} may be running."
+    return Finding("attempt-unfinished", "warning", message + _what_lags(move), remedy)
 
 
 def _if_killed(move: ObservedMove) -> str:

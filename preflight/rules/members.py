@@ -134,7 +134,7 @@ def without_receipt(move: ObservedMove, finding: Finding, first_line: Range | No
     live = {member: versions[-1] for member in move.bundle.members if (versions := _live_versions(move, member))}
     stack_version = max((version for member, version in live.items() if member.has_stack_version), default=None)
     if live:
-        shown = ", ".join(f"{member.name} {version}" for member, version in list(live.items())[:5])
+        shown = ", ".join(_as_seen(move, member) for member in list(live)[:5])
         message = f"No receipt says which version this is. Its releases are at {shown}{', ...' * (len(live) > 5)}."
         finding = finding._replace(message=message)
     state = f"Then add this to the upgrade:{move.commands.adopt(move.target, stack_version)}"
@@ -152,6 +152,11 @@ def without_receipt(move: ObservedMove, finding: Finding, first_line: Range | No
         return finding._replace(remedy=remedy, ranges=(first_line,))
     remedy = f"{adopt}\nOnly if that version is older than {first_line.at_least}, {first}."
     return finding._replace(remedy=remedy, step="find the installed version", voids_route=True)
+
+
+def _as_seen(move: ObservedMove, member: Member) -> str:
+    """A member with its version. After a failed revision it has two."""
+    return f"{member.name} {' and '.join(map(str, dict.fromkeys(_live_versions(move, member))))}"
 
 
 def _seems_older_than_receipts(move: ObservedMove, live: dict[Member, Version]) -> bool:

@@ -69,6 +69,14 @@ def test_way_back_across_an_irreversible_migration_needs_more_than_a_waiver_of_d
     assert check(api, "3.0.0", migrations=[fill]).codes["migration-skipped"] == "refusal", "fill must run again"
 
 
+def test_refusal_after_an_uninstall_says_how_to_start_over(api, alone):
+    whose.upgrade(api, alone("1.0.0", include=GUARD)).ok()
+    api.helm("uninstall", "acme").ok()
+    three = alone("3.0.0", include=GUARD)
+    api.run("sh", "-c", upgrade(api, three).failed("[major-skipped]", "the data is gone").advised("delete")).ok()
+    assert "(fresh install)" in whose.upgrade(api, three).ok().out
+
+
 def test_stop_whose_var_was_ever_true_still_holds(api, alone, check):
     upgrade(api, alone("1.0.0", include=WITH_SEARCH, **SEARCH), "--set=search=true").ok()
     upgrade(api, alone("1.1.0", include=WITH_SEARCH, **SEARCH)).ok()

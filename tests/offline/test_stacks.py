@@ -60,6 +60,20 @@ def test_member_that_is_behind_holds_only_a_move_upward_and_one_ahead_or_absent_
         assert (decision.verdict, codes(decision, "warning")) == ("allowed", ["release-mismatch"])
 
 
+def test_way_back_from_a_major_that_some_members_have_reached_says_what_was_applied():
+    stack = stack_at("2.0.0")
+    stack.helmfile("3.0.0", selected=DATA)
+    decision = judge(stack, "2.0.0")
+    assert (decision.verdict, "downgrade" in codes(decision, "warning")) == ("allowed", True)
+    assert "abandoned" in [event.action for event in recorded(stack.receipt, STAMP, decision).history]
+
+
+def test_member_that_failed_halfway_is_named_with_both_versions_if_the_receipt_is_lost():
+    stack = stack_at("2.0.0")
+    stack.live["db"], stack.receipt = Live(V("3.0.0"), deployed=V("2.0.0"), failed=V("3.0.0")), None
+    assert "db 2.0.0 and 3.0.0" in judge(stack, "3.0.0").refusals[0].message
+
+
 def test_move_back_by_hand_that_failed_may_have_changed_the_workloads():
     stack = stack_at("2.0.0")
     stack.live["db"] = Live(V("1.1.0"), deployed=V("2.0.0"), failed=V("1.1.0"))

@@ -74,7 +74,7 @@
 If most of the majors between were never released, the vendor must list the others in policy.lines.
 {{- end }}
 {{- $isEmpty := and $cluster.footprint (not (or $cluster.marker $cluster.footprint.workloads $cluster.footprint.claims)) -}}
-{{- if and (eq $move.baseline.case "doubt") $cluster.receipt $isEmpty }}
+{{- if and (not $move.baseline.isOfRecords) (or $cluster.receipt.version $cluster.receipt.attempt) $isEmpty }}
 If nothing is installed and the data is gone, start over with `kubectl -n {{ $config.namespace }} delete configmap {{ $config.instance }}-upgrade-receipt`.
 {{- else if $move.baseline.isUninstalled }}
 If nothing is installed and the data is gone, start over with `kubectl -n {{ $config.namespace }} delete configmap {{ $config.finishedName }}`.
