@@ -84,7 +84,8 @@ def _unreadable(member: Member, error: Unreadable) -> Finding:
     return undecided("release-mismatch", f"the release {member.key} is unreadable", error, member.name)
 
 
-def _live_versions(move: ObservedMove, member: Member) -> list[Version]:
+def live_versions(move: ObservedMove, member: Member) -> list[Version]:
+    """The versions that a member shows, lowest first."""
     live = move.facts.members.get(member.key)
     found = completion.sightings_of(pinned_of(member), live) if isinstance(live, tuple) else []
     return sorted(one.version for one in found)
@@ -95,7 +96,7 @@ def _ahead_of_target(move: ObservedMove) -> Iterator[Finding]:
     for member in move.bundle.members:
         if isinstance(error := move.facts.members.get(member.key), Unreadable):
             yield _unreadable(member, error)
-        elif (live := _live_versions(move, member)) and live[-1] > member.version:
+        elif (live := live_versions(move, member)) and live[-1] > member.version:
             yield Finding(
                 "release-mismatch",
                 "refusal",
@@ -115,7 +116,7 @@ def _behind_adoption(move: ObservedMove) -> Iterator[Finding]:
     adopted = move.baseline.installed if move.baseline.source == "adoption" else None
     for member in move.bundle.members if adopted else ():
         expected = member.version if adopted == move.target else adopted if member.has_stack_version else None
-        if expected and (live := _live_versions(move, member)) and live[0] < expected:
+        if expected and (live := live_versions(move, member)) and live[0] < expected:
             yield Finding(
                 "release-mismatch",
                 "refusal",
@@ -131,7 +132,7 @@ def _behind_adoption(move: ObservedMove) -> Iterator[Finding]:
 
 def without_receipt(move: ObservedMove, finding: Finding, first_line: Range | None) -> Finding:
     """Completes `receipt-missing` for a stack. It gives a route only if the stack seems older than receipts."""
-    live = {member: versions[-1] for member in move.bundle.members if (versions := _live_versions(move, member))}
+    live = {member: versions[-1] for member in move.bundle.members if (versions := live_versions(move, member))}
     stack_version = max((version for member, version in live.items() if member.has_stack_version), default=None)
     if live:
         shown = ", ".join(_as_seen(move, member) for member in list(live)[:5])
@@ -156,7 +157,7 @@ def without_receipt(move: ObservedMove, finding: Finding, first_line: Range | No
 
 def _as_seen(move: ObservedMove, member: Member) -> str:
     """A member with its version. After a failed revision it has two."""
-    return f"{member.name} {' and '.join(map(str, dict.fromkeys(_live_versions(move, member))))}"
+    return f"{member.name} {' and '.join(map(str, dict.fromkeys(live_versions(move, member))))}"
 
 
 def _seems_older_than_receipts(move: ObservedMove, live: dict[Member, Version]) -> bool:
@@ -189,7 +190,7 @@ def _turned_on_again(move: ObservedMove, recorded: Installed) -> Iterator[Findin
             continue
         skipped = [point.reason for point in skipped_ranges(policy, left.stack_version, move.target)]
         skipped += [f"the barrier at {one.name}" for one in crossed_barriers(policy, left.stack_version, move.target)]
-        live = _live_versions(move, member)
+        live = live_versions(move, member)
         if skipped and isinstance(error := move.facts.members.get(member.key), Unreadable):
             yield _unreadable(member, error)
         elif skipped and live and live[-1] <= left.version:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from preflight.facts import Unfinished
 from preflight.move import ObservedMove, Rules
+from preflight.rules.members import live_versions
 from receipt.errors import Unreadable
 from receipt.safety.commands import Commands
 from receipt.safety.move import Finding, undecided
@@ -47,6 +48,10 @@ def _ranges_left_unrun(move: ObservedMove) -> Iterator[Range]:
     policy, highest = move.policy, move.baseline.highest
     if not (move.floor and highest):
         return
+    if move.baseline.source == "adoption":
+        # With no attempt on record, only a stack's members show that the pods may be those of a later release.
+        in_step = (member for member in move.bundle.members if member.has_stack_version)
+        highest = max([highest, *(version for member in in_step for version in live_versions(move, member))])
     # With no receipt, the release that was applied may lie below the floor.
     floor = min(move.floor, policy.rank(highest))
     # If nothing says what ran before, it is taken to be below each range.

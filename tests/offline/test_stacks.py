@@ -2,7 +2,7 @@
 
 import pytest
 
-from preflight.facts import Facts, Present
+from preflight.facts import Facts, Present, Unfinished
 from preflight.record import recorded
 from receipt.changes import overrides, recording, reports
 from receipt.marker import Marker
@@ -72,6 +72,17 @@ def test_member_that_failed_halfway_is_named_with_both_versions_if_the_receipt_i
     stack = stack_at("2.0.0")
     stack.live["db"], stack.receipt = Live(V("3.0.0"), deployed=V("2.0.0"), failed=V("3.0.0")), None
     assert "db 2.0.0 and 3.0.0" in judge(stack, "3.0.0").refusals[0].message
+
+
+@pytest.mark.parametrize(("db", "found"), [("2.0.0", ["rollout-unfinished"]), ("3.0.0", [])])
+def test_pods_of_a_later_release_do_not_count_against_the_adopted_one(db, found):
+    target, stack = bundle("3.0.0", releases=[{"name": "db"}, {"name": "api"}]), Stack()
+    by_hand(stack, "db", db)
+    by_hand(stack, "api", "2.0.0")
+    stuck = (Unfinished("Deployment", "default", "db", "has 1 of 2 pods updated"),)
+    settings = Settings(adopt=Adoption(version=V("2.0.0"), to=V("3.0.0"), reason="the receipt was lost"))
+    facts = Facts(None, A_WORKLOAD, members=stack.seen(target), rollouts=stuck)
+    assert codes(ask(target, facts, settings=settings)) == found
 
 
 def test_move_back_by_hand_that_failed_may_have_changed_the_workloads():
