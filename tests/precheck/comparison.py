@@ -133,7 +133,7 @@ def compare(case, verdict):
     if case.runs is not None and "waivers" in verdict and decision.verdict == "allowed":
         ran = last_ran(decision)
         assert ran == (V(verdict["ran"]) if "ran" in verdict else None), f"the precheck does not say that {ran} has run"
-    has_a_route_to_find = not (codes & {"barrier-crossed", "version-blocked"} or case.bundle.migrations)
+    has_a_route_to_find = not ("barrier-crossed" in codes or case.bundle.migrations)
     if case.runs and "There is no route" in line and has_a_route_to_find:
         assert decision.closed_hop or decision.move.policy.lines, "the precheck finds no route where the gate has one"
 

@@ -43,6 +43,8 @@ class Customer:
             self.case = replace(self.case, values=self.case.values | {"adopt": dict(pairs)})
         elif HOP.search(line):
             self._aim_at(line)
+        elif exact := re.search(r"Install (\d\S+) first", line):
+            self._goals.append(exact[1])
         elif named := re.search(r"No workload was changed\. (\S+) (is running|has failed|has no)", line):
             self.case = replace(self.case, receipt=(self.case.receipt or {}) | {f"migration.{named[1]}": "complete"})
         else:

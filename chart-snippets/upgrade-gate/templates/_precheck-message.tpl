@@ -29,18 +29,21 @@
 {{/* Gives the finding to act on first, as JSON. Takes the findings. Manual work comes last, once nothing else is in the way. */}}
 {{- define "upgrade-gate.v2._next-finding" -}}
 {{- $urgent := dict -}}
+{{- $closedRange := dict -}}
 {{- $lowestRange := dict -}}
 {{- $withAdvice := dict -}}
 {{- range . -}}
   {{- if .comesFirst -}}
     {{- $urgent = $urgent | default . -}}
+  {{- else if .isClosed -}}
+    {{- $closedRange = $closedRange | default . -}}
   {{- else if not .end -}}
     {{- if .advice -}}{{- $withAdvice = $withAdvice | default . -}}{{- end -}}
   {{- else if or (not $lowestRange) (lt .end $lowestRange.end) -}}
     {{- $lowestRange = . -}}
   {{- end -}}
 {{- end -}}
-{{- coalesce $urgent $lowestRange $withAdvice (first .) | toJson -}}
+{{- coalesce $urgent $closedRange $lowestRange $withAdvice (first .) | toJson -}}
 {{- end -}}
 
 {{/* Says what to do next. Takes the move, the finding to act on, and all findings. */}}
@@ -51,7 +54,7 @@
 {{- if not $next.advice -}}
   Do the manual work that the vendor describes{{ with $next.url }} (see {{ . }} ){{ end }}.
   {{- printf " Once it is done, add %s to the upgrade." (include "upgrade-gate.v2._waiver-flag" (list $move (last .))) -}}
-{{- else if and $next.end $next.comesFirst (ne $next.code "receipt-missing") -}}
+{{- else if $next.isClosed -}}
   {{ $next.advice }}
 {{- else if and $next.end $baseline.lowest (ne $baseline.lowest $baseline.highest) -}}
   {{- /* A hop could lie below what is running, so the unfinished move must end first. */ -}}

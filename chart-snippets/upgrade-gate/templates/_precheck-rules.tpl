@@ -5,6 +5,7 @@ Gives the findings of all rules, as a YAML list. Takes the move, as each rule do
   summary         what the move does wrong
   advice          what to do next. A finding with none is followed by the advice to waive it
   end             the end of the range that the move skips, if it skips one
+  isClosed        true if every release of that range is blocked
   comesFirst      true if no other advice helps until this is followed
   hidesRoute      true if the gate reports no skipped range beside it
 */}}
@@ -43,7 +44,7 @@ Gives the findings of all rules, as a YAML list. Takes the move, as each rule do
     {{- $advice = printf "There is no route, because every release from %s and below %s is blocked. Ask your vendor for a release that is not."
       (include "upgrade-gate.v2._version-name" $range.start) (include "upgrade-gate.v2._version-name" $range.end) -}}
   {{- end -}}
-  {{- include "upgrade-gate.v2._finding" (merge (dict "advice" $advice "comesFirst" $isClosed) $range) -}}
+  {{- include "upgrade-gate.v2._finding" (merge (dict "advice" $advice "isClosed" $isClosed) $range) -}}
 {{- end -}}
 {{- end -}}
 
