@@ -54,13 +54,11 @@
 {{- if not $next.advice -}}
   Do the manual work that the vendor describes{{ with $next.url }} (see {{ . }} ){{ end }}.
   {{- printf " Once it is done, add %s to the upgrade." (include "upgrade-gate.v2._waiver-flag" (list $move (last .))) -}}
-{{- else if $next.isClosed -}}
-  {{ $next.advice }}
 {{- else if and $next.end $baseline.lowest (ne $baseline.lowest $baseline.highest) -}}
   {{- /* A hop could lie below what is running, so the unfinished move must end first. */ -}}
   {{- $again := ternary $baseline.lowest $baseline.highest (eq $move.highest $move.target) -}}
   Anything from {{ $baseline.lowest }} to {{ $baseline.highest }} may be running. Apply {{ $again }} again first, with hooks.
-{{- else if and $next.end $baseline.isAdopted -}}
+{{- else if and $next.end $baseline.isAdopted (not $next.isClosed) -}}
   {{ $next.advice }} Give that upgrade the same adoption. If its chart has no gate, adopt its version in the upgrade after it.
 {{- else -}}
   {{ trim $next.advice }}
