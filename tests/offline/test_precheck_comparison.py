@@ -128,7 +128,7 @@ def test_comparison_fails_on_a_broken_rule(tmp_path, name, right, wrong):
     file.write_text(before + after.replace(right, wrong, 1))
 
     def compare_all():
-        for first in range(0, 3000, 250):
+        for first in range(0, 10_000, 250):
             comparison.run(range(first, first + 250), follow_every=0, library=library)
 
     with pytest.raises(AssertionError, match="the precheck"):
