@@ -117,7 +117,7 @@ def test_seeded_runs_never_allow_by_accident_and_never_lose_or_double_a_record(
     with ThreadPoolExecutor(24) as pool:
         results = list(pool.map(run, range(runs), timeout=900))
     errors = capsys.readouterr().err
-    assert "The program failed" not in errors
+    assert not [line for line in errors.splitlines() if "The program failed" in line]
     assert "Traceback" not in errors
 
     stored = {found["metadata"]["name"]: found.get("data", {}) for found in api.get("configmaps")}

@@ -136,7 +136,10 @@ def test_release_is_not_refused_for_a_node_that_is_down(cluster, charts):
         cluster.set_status("node", node, conditions=conditions, allocatable=room, capacity=room)
 
     def release(version, daemon, *others):
-        return charts.make(version, spread("daemon", daemon), *others, include=PRECHECK)
+        daemons = spread("daemon", daemon)
+        # With the default of one, the pod on the second node could keep the other from being updated at all.
+        daemons["spec"]["updateStrategy"] = {"rollingUpdate": {"maxUnavailable": 2}}
+        return charts.make(version, daemons, *others, include=PRECHECK)
 
     pairs = spread("rolling", "2", replicas=2), spread("ordered", "2", replicas=2, podManagementPolicy="Parallel")
     metadata = {"name": node, "labels": {"kubernetes.io/hostname": node}}
