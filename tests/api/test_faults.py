@@ -6,6 +6,8 @@ import re
 import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from io import StringIO
 from itertools import chain, repeat
 
 import pytest
@@ -85,10 +87,15 @@ def test_cluster_that_is_lost_in_a_list_of_receipts_costs_one_deadline(api, netw
     assert network.requests["k"].count(("GET", "hang")) < 6
 
 
+@contextmanager
+def shared_output():
+    """For programs that run as threads. Each reconfigures a real stream, which can fail the print of another."""
+    with redirect_stdout(StringIO()) as output, redirect_stderr(output):
+        yield output
+
+
 @pytest.mark.parametrize("runs", [60, marks.release(500)])
-def test_seeded_runs_never_allow_by_accident_and_never_lose_or_double_a_record(
-    api, network, write, tmp_path, capsys, runs
-):
+def test_seeded_runs_never_allow_by_accident_and_never_lose_or_double_a_record(api, network, write, tmp_path, runs):
     clusters = [random.Random(seed).choice(CLUSTERS) for seed in range(runs)]
     head = {"apiVersion": "v1", "kind": "ConfigMap"}
     api.create(
@@ -114,9 +121,9 @@ def test_seeded_runs_never_allow_by_accident_and_never_lose_or_double_a_record(
             statuses["applied"] = receipt.cli.main(["write", *release, *flags])
         return statuses
 
-    with ThreadPoolExecutor(24) as pool:
+    with shared_output() as output, ThreadPoolExecutor(24) as pool:
         results = list(pool.map(run, range(runs), timeout=900))
-    errors = capsys.readouterr().err
+    errors = output.getvalue()
     assert not [line for line in errors.splitlines() if "The program failed" in line]
     assert "Traceback" not in errors
 
@@ -166,7 +173,7 @@ def test_concurrent_reporters_lose_nothing(api, crowd):
         together.wait()
         return [receipt.cli.main(["migration", verb, f"m{task}", *flags]) for verb in ("start", "complete")]
 
-    with ThreadPoolExecutor(crowd) as pool:
+    with shared_output(), ThreadPoolExecutor(crowd) as pool:
         assert list(pool.map(report, range(crowd))) == [[0, 0]] * crowd
     tasks = [json.loads(text) for key, text in api.receipt().items() if key.startswith("migration.")]
     assert [(task["state"], "deadline" in task) for task in tasks] == [("complete", False)] * crowd
