@@ -7,13 +7,16 @@ import ssl
 import subprocess
 import time
 import urllib.request
+from contextlib import suppress
 
 from tests.harness import tools
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
+    """A port below those that outgoing connections take, since it may be used in another network namespace."""
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", 10_300 + secrets.randbelow(19_000))) as server:
+            return server.getsockname()[1]
 
 
 def until(condition, what, seconds=120, pause=0.2):
